@@ -1,0 +1,21 @@
+package coord
+
+import "context"
+
+// A TurnQueue is a line of live clients: each takes a place now and runs when
+// all before it are gone.
+type TurnQueue interface {
+	Join(ctx context.Context) (Place, error)
+}
+
+// A Place in a TurnQueue lasts until Leave, the Release of its Hold, or the end
+// of its session. After that its calls return [ErrReleased] or [ErrLost].
+type Place interface {
+	// Ahead counts the places before this one.
+	Ahead(ctx context.Context) (int, error)
+	// Wait returns when it is this place's turn, with the same Hold each time.
+	// The place is kept if ctx ends.
+	Wait(ctx context.Context) (Hold, error)
+	// Leave gives up the place, and the turn if it has come.
+	Leave(ctx context.Context) error
+}
