@@ -79,6 +79,14 @@ type Wait struct {
 	HandOff bool
 }
 
+// Paths lists Own, if there is one, and then Ahead.
+func (w Wait) Paths() []string {
+	if w.Own == "" {
+		return w.Ahead
+	}
+	return append([]string{w.Own}, w.Ahead...)
+}
+
 // Gone ends a [Wait]. If Own is known to be gone, Path is Own.
 type Gone struct {
 	Path string
