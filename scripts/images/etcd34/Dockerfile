@@ -1,0 +1,3 @@
+FROM coordkit-test/debian:bookworm
+RUN ln -s /usr/bin/etcd /usr/local/bin/etcd
+CMD ["/usr/local/bin/etcd"]

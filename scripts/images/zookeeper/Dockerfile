@@ -1,0 +1,3 @@
+FROM coordkit-test/debian:bookworm
+COPY zkServer.sh /usr/local/bin/
+CMD ["zkServer.sh", "start-foreground"]
