@@ -17,8 +17,9 @@ type Query struct {
 	Fresh bool
 	// Whole requires that a Tree never shows part of the ops marked [Op.Whole].
 	Whole bool
-	// Shape tells, for a path below a Tree, what is there, so that a store with
-	// real folders need not ask. Nil means that anything may be anywhere.
+	// Shape tells what is at each path, so that a store with real folders need
+	// not ask. Without it, all in a Tree is Either and all else is a Leaf. Its
+	// values are comparable.
 	Shape Shape
 }
 
@@ -55,7 +56,7 @@ type Shape interface {
 	RoleOf(path string) Role
 }
 
-// Role is what a path is to a Tree query.
+// Role is what a path is to a Query.
 type Role int
 
 // The roles.
@@ -100,8 +101,16 @@ func Sort(nodes []Node) {
 // Parent is the folder that holds path; "" is the top.
 func Parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }
 
-// Prefix is how the paths in the folder q.Path begin.
-func (q Query) Prefix() string { return q.Path + "/" }
+// RoleOf applies q's Shape, or the default.
+func (q Query) RoleOf(path string) Role {
+	switch {
+	case q.Shape != nil:
+		return q.Shape.RoleOf(path)
+	case q.Depth == Tree:
+		return Either
+	}
+	return Leaf
+}
 
 // Matches reports whether a node at path belongs in the answer to q.
 func (q Query) Matches(path string) bool {
@@ -114,5 +123,5 @@ func (q Query) Matches(path string) bool {
 	if q.Depth == Children {
 		return !strings.Contains(path[len(q.Path)+1:], "/")
 	}
-	return q.Shape == nil || q.Shape.RoleOf(path) != Skip
+	return q.RoleOf(path) != Skip
 }

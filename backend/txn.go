@@ -36,6 +36,9 @@ type Op struct {
 	Reusable bool
 	// Whole marks ops that readers must see together: see [Query.Whole].
 	Whole bool
+	// Nested marks a node that may be a folder too, or may get a node at its
+	// folder's path: see [Either].
+	Nested bool
 }
 
 // Size is about how many bytes op adds to a request, at most.
@@ -111,6 +114,7 @@ func (c Condition) NeedsNode() bool { return c.Test >= TestPresent }
 
 // A Result is what an applied Txn gave.
 type Result struct {
+	// Rev may be 0 unless the Txn has a Put to a node that exists.
 	Rev int64
 	// Drawn has, at the index of each Draw, its number, or 0 to draw again. It
 	// may be nil if there was no Draw.
@@ -118,7 +122,7 @@ type Result struct {
 	// Reads answers Txn.Reads. It is nil if they failed.
 	Reads [][]Node
 	// Litter lists ephemeral nodes that the store needed for this Txn. The
-	// caller deletes them soon, along with a later write if there is one.
+	// caller deletes them soon. It is set along with ErrInDoubt too.
 	Litter []string
 }
 

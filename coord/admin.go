@@ -7,8 +7,8 @@ type Admin interface {
 	// Status describes all that is called name, or everything if name is "". It
 	// leaves out what is in a Space.
 	Status(ctx context.Context, name string) (Status, error)
-	// AskToRelease tells a contender that somebody wants it to give up: see
-	// [AskedToRelease]. It returns [ErrNotFound] if the contender has gone.
+	// AskToRelease tells a holder that somebody wants it to give up: see
+	// [AskedToRelease]. It returns [ErrNotFound] if the contender does not hold.
 	AskToRelease(ctx context.Context, contenderID string) error
 	// Evict removes a contender, never a successor. A holder learns of it only
 	// after the next one may have started. It returns [ErrNotFound] if the

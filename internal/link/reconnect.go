@@ -1,0 +1,95 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/coordkit/coordkit/backend"
+	"github.com/coordkit/coordkit/coord"
+)
+
+// keepSession replaces each session that ends, until Close.
+func (l *Link) keepSession(s *Session) {
+	for s != nil {
+		l.Notify(coord.Connected, l.String())
+		l.Go(s.followGuard)
+		<-s.ctx.Done()
+		if errors.Is(context.Cause(s.ctx), coord.ErrClosed) {
+			s.close(true)
+			return
+		}
+		l.Notify(coord.SessionLost, l.String())
+		// Ending it in the store now would take away the holders' time to stop.
+		s.close(false)
+		s = l.reconnect()
+	}
+}
+
+// reconnect returns nil only after Close.
+func (l *Link) reconnect() *Session {
+	for {
+		s, err := l.connect(l.ctx)
+		l.mu.Lock()
+		closed := l.ctx.Err() != nil
+		l.refusal = nil
+		if err == nil && !closed {
+			l.session, l.reconnected = s, time.Now()
+		} else if !errors.Is(err, context.DeadlineExceeded) {
+			l.refusal = err
+		}
+		close(l.changed)
+		l.changed = make(chan struct{})
+		l.mu.Unlock()
+
+		switch {
+		case closed && err == nil:
+			s.close(true)
+			return nil
+		case closed:
+			return nil
+		case err == nil:
+			return s
+		}
+		l.Logger.Warn("no new session yet", "store", l.String(), "error", err)
+		Sleep(l.ctx, l.TTL/10)
+	}
+}
+
+// connect tries for one ttl to get a session that is present under the root.
+func (l *Link) connect(ctx context.Context) (*Session, error) {
+	ctx, cancel := context.WithTimeout(ctx, l.TTL)
+	defer cancel()
+	for {
+		s := newSession(l)
+		raw, err := l.store.Connect(ctx, backend.SessionConfig{
+			Root: l.Root, Private: l.Private, TTL: l.TTL, Logger: l.Logger, OnConnection: s.setConnected,
+		})
+		if err != nil {
+			return nil, err
+		}
+		s.attach(raw)
+		if err = s.announce(ctx); err == nil {
+			return s, nil
+		}
+		s.close(ctx.Err() == nil)
+		if ctx.Err() != nil {
+			return nil, errors.Join(errors.New("the store gave a session but did not answer"), ctx.Err())
+		}
+		if !errors.Is(err, ErrAgain) && !errors.Is(err, backend.ErrInDoubt) {
+			return nil, err
+		}
+	}
+}
+
+// Sleep reports whether d passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

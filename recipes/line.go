@@ -1,0 +1,178 @@
+package recipes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/coordkit/coordkit/backend"
+	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/layout"
+	"github.com/coordkit/coordkit/internal/link"
+)
+
+// A contest is ZooKeeper's lock recipe, which every lock, election and turn
+// queue is a case of: append an ephemeral node to a line, and wait until none of
+// those ahead is in the way.
+//
+// An unfair contender must first win the race to create the line's gate. It takes
+// a place in line in the same write, so fair and unfair contenders exclude each
+// other, and its fence is a node whose name is never reused.
+type contest struct {
+	client *Client
+	name   string
+	// lines has more than one only for Client.Locks.
+	lines  []layout.Line
+	kind   layout.Kind
+	unfair bool
+	err    error
+}
+
+func (c *Client) contest(recipe layout.Recipe, name string, opts []coord.LockOption) contest {
+	line, err := c.layout.Line(recipe, name)
+	return contest{c, name, []layout.Line{line}, layout.Kind{}, coord.NewLockOptions(opts...).Unfair, cmp.Or(c.err, err)}
+}
+
+func (c contest) failed(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return failed(doing+" "+string(c.lines[0].Recipe), c.name, err)
+}
+
+// errEvicted means that somebody deleted the node of a contender that waited.
+var errEvicted = errors.New("its place in line was deleted")
+
+// acquire lines up again whenever it loses its place.
+func (c contest) acquire(ctx context.Context, value string, patient bool) (coord.Hold, error) {
+	for {
+		p, err := c.join(ctx, value, patient)
+		if err != nil {
+			return nil, err
+		}
+		if err = p.wait(ctx, patient); err == nil {
+			return p.grant(), nil
+		}
+		if errors.Is(err, coord.ErrHeld) {
+			_ = p.leave(ctx) // so that the caller's next try does not meet this one
+			return nil, err
+		}
+		p.drop()
+		if !errors.Is(err, errEvicted) && !errors.Is(err, link.ErrAgain) {
+			return nil, err
+		}
+	}
+}
+
+// join returns a place at the end of each line.
+func (c contest) join(ctx context.Context, value string, patient bool) (p *place, err error) {
+	if err := cmp.Or(c.err, layout.CheckValue(len(value))); err != nil {
+		return nil, err
+	}
+	err = c.client.link.Do(ctx, link.Joining, func(s *link.Session, g *link.Guard) (err error) {
+		p, err = c.appendSeats(ctx, s, g, value)
+		switch {
+		case link.AsConflict(err) != nil && !patient:
+			return coord.ErrHeld
+		case link.AsConflict(err) != nil:
+			_, err = s.Await(ctx, backend.Wait{Ahead: []string{c.lines[0].Gate()}})
+			return cmp.Or(err, link.ErrAgain)
+		case errors.Is(err, coord.ErrUnknownOutcome): // the nodes are undone, or died with the session
+			return cmp.Or(ctx.Err(), link.ErrAgain)
+		case err != nil:
+			return err
+		}
+		if c.kind, err = p.agreed(); err != nil || c.kind != p.kind {
+			p.drop()
+			return cmp.Or(err, link.ErrAgain)
+		}
+		return nil
+	})
+	return p, err
+}
+
+// appendSeats creates the nodes and lists the lines in one round trip.
+func (c contest) appendSeats(ctx context.Context, s *link.Session, g *link.Guard, value string) (*place, error) {
+	card := layout.Card{Identity: c.client.link.Identity, Since: time.Now().UTC(), Floor: g.Floor, Value: value}
+	w := link.Write{Guard: g}
+	for _, line := range c.lines {
+		w.Ops = append(w.Ops, backend.Op{Kind: backend.Append, Path: line.NewSeat(c.kind, s.ID()), Data: line.EncodeCard(card), Ephemeral: true})
+		w.Reads = append(w.Reads, line.Query(backend.Names))
+	}
+	if c.unfair {
+		w.Ops = append(w.Ops, backend.Op{Kind: backend.Put, Path: c.lines[0].Gate(), Data: []byte(card.Identity), If: backend.Absent(), Ephemeral: true})
+	}
+	result, err := s.WriteOrUndo(ctx, w, func(late backend.Result) { newPlace(c, s, w, late).drop() })
+	if err != nil {
+		return nil, err
+	}
+	return newPlace(c, s, w, result), nil
+}
+
+// inTheWay returns the nodes to wait for: none if a contender of this kind may
+// go, and otherwise the fewest of which one must leave before it can.
+func inTheWay(kind layout.Kind, ahead []layout.Seat) []layout.Seat {
+	if kind.Reader {
+		for i, seat := range slices.Backward(ahead) {
+			if !seat.Reader {
+				return ahead[i : i+1]
+			}
+		}
+		return nil
+	}
+	room := max(kind.Permits, 1)
+	if len(ahead) < room {
+		return nil
+	}
+	return ahead[len(ahead)-room:]
+}
+
+// A standing is a contender with all that its node says.
+type standing struct {
+	coord.Contender
+	leader coord.Leader
+}
+
+// standings reads a full listing of a line, holders first.
+func (c *Client) standings(line layout.Line, nodes []backend.Node, floor int64) ([]standing, error) {
+	seats, err := line.Seats(nodes)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]standing, len(seats))
+	holding := true
+	for i, seat := range seats {
+		card, err := line.DecodeCard(seat.Node, floor)
+		if err != nil {
+			return nil, err
+		}
+		holding = holding && len(inTheWay(seat.Kind, seats[:i])) == 0
+		all[i] = standing{
+			coord.Contender{ID: c.contenderID(seat.Path), Identity: card.Identity, Holding: holding, Since: card.Since},
+			coord.Leader{Value: card.Value, Token: card.Floor + seat.Created},
+		}
+	}
+	return all, nil
+}
+
+func (c *Client) contenderID(path string) string { return path[len(c.layout.Root)+1:] }
+
+func (c *Client) readStandings(ctx context.Context, line layout.Line) ([]standing, error) {
+	q := line.Query(backend.Full)
+	q.Fresh = true
+	nodes, guard, err := c.link.Read(ctx, link.Presence, q)
+	if err != nil {
+		return nil, err
+	}
+	return c.standings(line, nodes, guard.Floor)
+}
+
+func contendersOf(all []standing) []coord.Contender {
+	contenders := make([]coord.Contender, len(all))
+	for i, s := range all {
+		contenders[i] = s.Contender
+	}
+	return contenders
+}
