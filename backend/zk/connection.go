@@ -1,0 +1,264 @@
+package zk
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+)
+
+// The opcodes that a connection looks for among the client's requests.
+const (
+	opMulti      = 14
+	opSetAuth    = 100
+	opSetWatches = 101
+)
+
+// A connection is one socket of a session. It sits below the client, to see what
+// the client hides and to bound what the client would wait for too long.
+type connection struct {
+	net.Conn
+	session *session
+	reader  *bufio.Reader
+	dialed  time.Time
+	// lost is closed when the socket is.
+	lost      chan struct{}
+	closeOnce sync.Once
+	// alone means that the server is not part of an ensemble, so its reads are fresh.
+	alone atomic.Bool
+
+	// The client has one reader and one writer at a time, and each owns its flag.
+	greeted, introduced bool
+
+	// After a reconnect, the client asks for the changes since its last reply. It
+	// would miss some if a reply on this socket came first, so replies are held
+	// back until resumed is closed.
+	resumed    chan struct{}
+	resumeOnce sync.Once
+	asking     atomic.Bool
+}
+
+// resumeWait bounds that wait: a client with no watches asks for nothing.
+const resumeWait = 100 * time.Millisecond
+
+// dial is the client's Dialer. After an expiry the client would silently start
+// another session, so it is refused.
+func (s *session) dial(_, _ string, _ time.Duration) (net.Conn, error) {
+	if s.Context().Err() != nil {
+		return nil, errSessionEnded
+	}
+	socket, err := s.ring.Dial(s.Context(), s.handshakeTimeout())
+	if err != nil {
+		s.failed(err)
+		return nil, err
+	}
+	c := &connection{Conn: socket, session: s, dialed: time.Now(), lost: make(chan struct{}), resumed: make(chan struct{})}
+	c.reader = bufio.NewReaderSize(readerFunc(c.readSocket), 32<<10)
+	if s.granted.Load() == 0 {
+		c.resume()
+	}
+	s.mu.Lock()
+	s.socket = c
+	s.mu.Unlock()
+	if s.Context().Err() != nil {
+		_ = c.Close()
+	}
+	return c, nil
+}
+
+func (s *session) failed(err error) {
+	if s.ring.Failed(err); s.granted.Load() == 0 && s.ring.Refused() != nil {
+		s.lease.End(nil)
+	}
+}
+
+// handshakeTimeout is short once there is a session to save. The client's own is
+// about seven session timeouts.
+func (s *session) handshakeTimeout() time.Duration {
+	if granted := time.Duration(s.granted.Load()); granted != 0 {
+		return granted / 10
+	}
+	return s.cfg.TTL / 4
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func (c *connection) Read(p []byte) (int, error) {
+	if !c.greeted {
+		// The granted timeout follows the length and the protocol version.
+		greeting, err := c.reader.Peek(12)
+		if err != nil {
+			c.session.failed(fmt.Errorf("no ZooKeeper handshake: %w", err))
+			return 0, err
+		}
+		length, millis := binary.BigEndian.Uint32(greeting), int32(binary.BigEndian.Uint32(greeting[8:]))
+		if length > 1<<10 { // the client would allocate that much
+			err := errors.New("the answer is not ZooKeeper's")
+			c.session.failed(err)
+			return 0, err
+		}
+		if c.greeted = true; millis > 0 {
+			c.session.granted.Store(int64(time.Duration(millis) * time.Millisecond))
+		}
+	}
+	return c.reader.Read(p)
+}
+
+// readSocket gives up on a server that has let two heartbeats go unanswered,
+// while there is still time to reach another.
+func (c *connection) readSocket(p []byte) (int, error) {
+	patience := c.session.handshakeTimeout()
+	if c.greeted {
+		patience = time.Duration(c.session.granted.Load()) / 3
+	}
+	if err := c.Conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
+		return 0, err
+	}
+	n, err := c.Conn.Read(p)
+	if c.asking.Load() {
+		select {
+		case <-c.resumed:
+		default:
+			select {
+			case <-c.resumed:
+			case <-c.lost:
+			case <-time.After(resumeWait):
+				c.resume()
+			}
+		}
+	}
+	return n, err
+}
+
+// SetReadDeadline ignores the client's deadlines in favour of readSocket's.
+func (c *connection) SetReadDeadline(time.Time) error { return nil }
+
+func (c *connection) resume() { c.resumeOnce.Do(func() { close(c.resumed) }) }
+
+// Write gets one whole request: its length, its xid, its opcode and the rest. It
+// never fails, because the client deadlocks on an error while it sends its
+// credentials again. The reader finds the closed socket instead.
+func (c *connection) Write(p []byte) (int, error) {
+	var opcode uint32
+	if c.introduced {
+		opcode = binary.BigEndian.Uint32(p[8:])
+		if opcode == opSetWatches {
+			c.resume()
+		} else if opcode != opSetAuth {
+			c.asking.Store(true)
+		}
+	}
+	c.introduced = true
+	if _, err := c.Conn.Write(p); err != nil {
+		_ = c.Close()
+	}
+	if opcode == opMulti {
+		signal(c.session.multiSent)
+	}
+	return len(p), nil
+}
+
+func (c *connection) Close() (err error) {
+	c.closeOnce.Do(func() {
+		close(c.lost)
+		// Closing TLS would first try to write to a server that may not be reading.
+		_ = c.SetWriteDeadline(time.Now())
+		err = c.Conn.Close()
+	})
+	return err
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// onEvent runs on the client's own goroutines, and must not block them.
+func (s *session) onEvent(event zk.Event) {
+	if event.Type != zk.EventSession {
+		s.watches.fire(event)
+		return
+	}
+	switch event.State {
+	case zk.StateHasSession:
+		s.ring.Worked()
+		s.cfg.OnConnection(true)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.current = s.socket
+		close(s.reconnected)
+		s.reconnected = make(chan struct{})
+	case zk.StateDisconnected:
+		s.watches.forgetAll()
+		if s.Context().Err() != nil {
+			// Let the client's Close queue its last request before the queue is
+			// flushed. Otherwise Close waits a second for the reply.
+			time.Sleep(2 * time.Millisecond)
+		} else if s.granted.Load() != 0 {
+			s.cfg.OnConnection(false)
+		}
+	case zk.StateExpired:
+		s.lease.End(errors.New("the server expired it"))
+	default:
+	}
+}
+
+// connected waits for a socket on which the server has accepted the session.
+func (s *session) connected(ctx context.Context) (*connection, error) {
+	for {
+		s.mu.Lock()
+		c, reconnected := s.current, s.reconnected
+		s.mu.Unlock()
+		switch {
+		case s.Context().Err() != nil:
+			return nil, errSessionEnded
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case c != nil && !c.isLost():
+			return c, nil
+		}
+		select {
+		case <-reconnected:
+		case <-ctx.Done():
+		case <-s.Context().Done():
+		}
+	}
+}
+
+func (c *connection) isLost() bool {
+	select {
+	case <-c.lost:
+		return true
+	default:
+		return false
+	}
+}
+
+// hosts is the client's HostProvider. The ring picks the hosts and does the
+// waiting, so it only has to park the client once the session has ended.
+type hosts struct {
+	session *session
+	parked  chan struct{}
+}
+
+func (hosts) Init([]string) error { return nil }
+func (hosts) Len() int            { return 1 }
+func (hosts) Connected()          {}
+
+func (h hosts) Next() (server string, pause bool) {
+	if pause = h.session.Context().Err() != nil; pause {
+		signal(h.parked)
+	}
+	return h.session.store.String(), pause
+}

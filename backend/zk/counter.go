@@ -1,0 +1,101 @@
+package zk
+
+import (
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/coordkit/coordkit/backend"
+)
+
+// sequenceOf reads the number that the server put at the end of a name. A folder's
+// counter sticks at the end of its 31 bits: from then on names end in that number,
+// or in a negative one while several creations are in flight, and spent is true.
+func sequenceOf(name string) (number int64, spent bool) {
+	if len(name) < 10 {
+		return 0, false
+	}
+	for _, digit := range []byte(name[len(name)-10:]) {
+		if digit < '0' || digit > '9' {
+			return 0, false
+		}
+		number = number*10 + int64(digit-'0')
+	}
+	const nearMinInt32 = math.MaxInt32 - 1<<24
+	negative := number > nearMinInt32 && strings.HasSuffix(name[:len(name)-10], "--")
+	return number, number >= math.MaxInt32 || negative
+}
+
+// rankOf puts the nodes of a spent counter after all others, by their creation.
+func rankOf(n backend.Node) int64 {
+	number, spent := sequenceOf(n.Path)
+	if spent {
+		return math.MaxInt32 + n.Created
+	}
+	return number
+}
+
+// A counter is where a session draws at one path: ephemeral sequential nodes in a
+// lasting folder. When that folder is spent, everybody finds it so and moves on to
+// the next, with no need to agree on it.
+type counter struct {
+	generation int64
+	// strays is set after a lost reply, which may have left a node of unknown name.
+	strays bool
+}
+
+func (s *session) drawFolder(path string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.counters[path]; c != nil {
+		return path + "/" + strconv.FormatInt(c.generation, 10)
+	}
+	return path + "/0"
+}
+
+func (s *session) counterLocked(path string) *counter {
+	if s.counters[path] == nil {
+		s.counters[path] = &counter{}
+	}
+	return s.counters[path]
+}
+
+func (s *session) drawInDoubt(path string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counterLocked(path).strays = true
+}
+
+// drawn gives the number of the node that a Draw created, and the nodes to delete.
+func (s *session) drawn(path, created string) (number int64, litter []string) {
+	folder := backend.Parent(created)
+	generation, _ := strconv.ParseInt(folder[len(path)+1:], 10, 64)
+	sequence, spent := sequenceOf(created)
+	number, litter = generation<<31+sequence+1, []string{created}
+
+	s.mu.Lock()
+	if spent {
+		c := s.counterLocked(path)
+		c.generation, number = max(c.generation, generation+1), 0
+	}
+	c := s.counters[path]
+	strays := c != nil && c.strays
+	if strays {
+		c.strays = false
+	}
+	s.mu.Unlock()
+	if !strays {
+		return number, litter
+	}
+	names, _, err := s.zk.Children(folder)
+	if err != nil {
+		s.drawInDoubt(path)
+		return 0, litter
+	}
+	for _, name := range names {
+		if stray := folder + "/" + name; strings.HasPrefix(name, s.id+"-") && stray != created {
+			litter = append(litter, stray)
+		}
+	}
+	return number, litter
+}

@@ -1,0 +1,160 @@
+package zk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/coordkit/coordkit/coord"
+)
+
+type outcome[T any] struct {
+	value T
+	err   error
+}
+
+// once runs fn, whose calls take no context, so that the caller can walk away.
+func once[T any](ctx context.Context, s *session, c *connection, fn func(*connection) (T, error)) (value T, err error) {
+	done := make(chan outcome[T], 1)
+	s.spawn(func() {
+		value, err := fn(c)
+		done <- outcome[T]{value, err}
+	})
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-ctx.Done():
+		return value, ctx.Err()
+	case <-s.Context().Done():
+		return value, errSessionEnded
+	}
+}
+
+// retry runs fn, which is safe to repeat, until the server has answered it.
+func retry[T any](ctx context.Context, s *session, fn func(*connection) (T, error)) (value T, err error) {
+	for {
+		c, err := s.connected(ctx)
+		if err != nil {
+			return value, err
+		}
+		if value, err = once(ctx, s, c, fn); err == nil {
+			return value, nil
+		}
+		if refusal := refusal(err); refusal != nil {
+			return value, refusal
+		}
+		c.pause(ctx)
+	}
+}
+
+// pause keeps an error that does not break the connection from a tight loop.
+func (c *connection) pause(ctx context.Context) {
+	select {
+	case <-c.lost:
+	case <-ctx.Done():
+	case <-time.After(20 * time.Millisecond):
+	}
+}
+
+// refusal is nil unless err says for certain that the request had no effect, and
+// that sending it again would not help.
+func refusal(err error) error {
+	for _, denied := range []error{zk.ErrNoAuth, zk.ErrAuthFailed, zk.ErrInvalidACL} {
+		if errors.Is(err, denied) {
+			return fmt.Errorf("%w: %w", coord.ErrDenied, err)
+		}
+	}
+	for _, invalid := range []error{zk.ErrInvalidPath, zk.ErrBadArguments, zk.ErrNoChildrenForEphemerals, zk.ErrShortBuffer} {
+		if errors.Is(err, invalid) {
+			return fmt.Errorf("%w: %w", coord.ErrInvalid, err)
+		}
+	}
+	switch {
+	case errors.Is(err, coord.ErrDenied):
+		return err
+	case err.Error() == "unknown error: -125": // the client has no name for these two
+		return errors.New("the ZooKeeper quota is used up")
+	case err.Error() == "unknown error: -119":
+		return errors.New("the ZooKeeper server is read-only")
+	}
+	return nil
+}
+
+// window is how many requests one call has in flight.
+const window = 128
+
+// pipeline calls fn for 0 to n-1, and stops early at an error.
+func pipeline(n int, fn func(i int) error) error {
+	if n == 1 {
+		return fn(0)
+	}
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	errs := make([]error, min(n, window))
+	for w := range errs {
+		workers.Go(func() {
+			for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
+				if errs[w] = fn(i); errs[w] != nil {
+					next.Store(int64(n))
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return cmp.Or(errs...)
+}
+
+// multi returns once the write is on the wire. The server answers a session's
+// requests in order, so a read sent next sees it, in the same round trip.
+func (s *session) multi(requests ...any) <-chan outcome[[]zk.MultiResponse] {
+	s.sending.Lock()
+	defer s.sending.Unlock()
+	select {
+	case <-s.multiSent:
+	default:
+	}
+	reply, returned := make(chan outcome[[]zk.MultiResponse], 1), make(chan struct{})
+	s.spawn(func() {
+		responses, err := s.zk.Multi(requests...)
+		reply <- outcome[[]zk.MultiResponse]{responses, err}
+		close(returned)
+	})
+	select {
+	case <-s.multiSent:
+	case <-returned:
+	}
+	return reply
+}
+
+// barrier sends a write that changes nothing, and returns the wait for its reply.
+// Sync would be cheaper, but a leader that has been replaced without knowing it
+// still answers that.
+func (s *session) barrier() (wait func() error) {
+	reply := s.multi(&zk.CheckVersionRequest{Path: "/", Version: anyVersion})
+	return func() error {
+		// A check that fails has been through the quorum as well.
+		if err := (<-reply).err; !errors.Is(err, zk.ErrNoAuth) {
+			return err
+		}
+		return nil
+	}
+}
+
+// catchUp makes the reads sent after it fresh, if its wait then returns nil.
+func (c *connection) catchUp() (wait func() error) {
+	if !c.alone.Load() {
+		return c.session.barrier()
+	}
+	return func() error {
+		if c.isLost() {
+			return zk.ErrConnectionClosed
+		}
+		return nil
+	}
+}

@@ -1,0 +1,86 @@
+package zk
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/go-zookeeper/zk"
+
+	"github.com/coordkit/coordkit/backend"
+)
+
+// Watch starts afresh on each connection.
+func (s *session) Watch(ctx context.Context, q backend.Query, update func(backend.Update)) error {
+	for {
+		c, err := s.connected(ctx)
+		if err != nil {
+			return err
+		}
+		if err := refusal(s.watchOn(ctx, c, q, update)); err != nil {
+			return err
+		}
+		c.pause(ctx)
+	}
+}
+
+func (s *session) watchOn(ctx context.Context, c *connection, q backend.Query, update func(backend.Update)) error {
+	w := newWalker(s, q, s.watches.listen())
+	defer w.listener.close()
+	for fresh := q.Fresh; ; fresh = false {
+		u, err := once(ctx, s, c, func(c *connection) (backend.Update, error) {
+			caughtUp := func() error { return nil }
+			if fresh {
+				caughtUp = c.catchUp()
+			}
+			err := w.settle(ctx, c)
+			return w.takeUpdate(), cmp.Or(caughtUp(), err)
+		})
+		if err != nil {
+			return err
+		}
+		if u.Reset || len(u.Nodes)+len(u.Deleted) > 0 {
+			update(u)
+		}
+		select {
+		case <-w.listener.signal: // it is still set for the events that settle has taken but not read
+		case <-c.lost:
+			return zk.ErrConnectionClosed
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.Context().Done():
+			return errSessionEnded
+		}
+	}
+}
+
+// settle reads what has changed, until the answer shows no half of a whole write.
+// The server sends a write's events before any reply that shows the write. So the
+// answer is whole if, after the last reply, nothing in it has an event waiting, or
+// the edition has none.
+func (w *walker) settle(ctx context.Context, c *connection) error {
+	for round := 0; ; round++ {
+		// One round is usually enough, so the edition is watched again only if it
+		// was not. That comes before the events to be read are taken.
+		if w.query.Whole && !w.editionWatched && round > 0 {
+			w.listener.add(w.session.editionPath())
+			if _, err := w.session.fetch(w.session.editionPath(), true); err != nil {
+				return err
+			}
+			w.editionWatched = true
+		}
+		w.note(w.listener.take())
+		if err := w.refresh(ctx); err != nil {
+			return err
+		}
+		if c.isLost() {
+			return zk.ErrConnectionClosed
+		}
+		if !w.query.Whole {
+			return nil
+		}
+		w.note(w.listener.take())
+		if w.editionWatched || len(w.toList)+len(w.toFetch) == 0 {
+			return nil
+		}
+	}
+}
