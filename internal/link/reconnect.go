@@ -12,7 +12,6 @@ import (
 // keepSession replaces each session that ends, until Close.
 func (l *Link) keepSession(s *Session) {
 	for s != nil {
-		l.Notify(coord.Connected, l.String())
 		l.Go(s.followGuard)
 		<-s.ctx.Done()
 		if errors.Is(context.Cause(s.ctx), coord.ErrClosed) {
@@ -70,6 +69,7 @@ func (l *Link) connect(ctx context.Context) (*Session, error) {
 		}
 		s.attach(raw)
 		if err = s.announce(ctx); err == nil {
+			l.Notify(coord.Connected, l.String())
 			return s, nil
 		}
 		s.close(ctx.Err() == nil)
