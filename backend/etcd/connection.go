@@ -36,7 +36,7 @@ type connection struct {
 }
 
 // open connects to the next member and proves it with greet.
-func (s *session) open(ctx context.Context, greet func(*connection) error) (c *connection, err error) {
+func (s *session) open(ctx context.Context, greet func(*connection) error) (_ *connection, err error) {
 	defer func() {
 		if err != nil {
 			s.ring.Failed(err)
@@ -46,7 +46,7 @@ func (s *session) open(ctx context.Context, greet func(*connection) error) (c *c
 	if err != nil {
 		return nil, err
 	}
-	c = &connection{}
+	c := &connection{}
 	c.ctx, c.cancel = context.WithCancelCause(s.Context())
 	context.AfterFunc(c.ctx, func() { _ = socket.Close() })
 	defer context.AfterFunc(ctx, func() { c.cancel(ctx.Err()) })()
