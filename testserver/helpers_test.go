@@ -36,13 +36,8 @@ func forEachKind(t *testing.T, test func(*testing.T, Kind)) {
 	}
 }
 
-func dialZooKeeper(endpoint string, session time.Duration, opts ...func(*zk.Conn)) (*zk.Conn, error) {
-	conn, _, err := zk.Connect([]string{endpoint}, session, func(c *zk.Conn) {
-		zk.WithLogger(log.New(io.Discard, "", 0))(c)
-		for _, opt := range opts {
-			opt(c)
-		}
-	})
+func dialZooKeeper(endpoint string) (*zk.Conn, error) {
+	conn, _, err := zk.Connect([]string{endpoint}, 30*time.Second, zk.WithLogger(log.New(io.Discard, "", 0)))
 	return conn, err
 }
 
@@ -51,7 +46,7 @@ func withClient(n *Node, limit time.Duration, onZK func(*zk.Conn) error, onEtcd 
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	if n.server.kind == ZooKeeper {
-		conn, err := dialZooKeeper(n.Endpoint(), 30*time.Second)
+		conn, err := dialZooKeeper(n.Endpoint())
 		if err != nil {
 			return err
 		}
@@ -95,11 +90,4 @@ func has(t *testing.T, n *Node, key string) (found bool) {
 		return err
 	}), "get %s through %s", key, n)
 	return found
-}
-
-func requireDocker(t *testing.T) *sandbox {
-	t.Helper()
-	client, err := connect(t.Context())
-	stopUnlessStarted(t, err)
-	return &sandbox{docker: client}
 }

@@ -178,6 +178,7 @@ func (n *Node) setPaused(paused bool) error {
 }
 
 // Isolate silently drops all traffic between the node and its peers, also after a restart. Clients still reach it.
+// An etcd node that is started while isolated answers nobody until it rejoins.
 func (n *Node) Isolate(ctx context.Context) error {
 	return n.setIsolated(ctx, "isolate", true, n.leavePeers)
 }

@@ -49,12 +49,17 @@ type Server struct {
 func Start(ctx context.Context, kind Kind, opts ...Option) (*Server, error) {
 	s := &Server{kind: kind}
 	if err := s.start(ctx, opts); err != nil {
-		return nil, fmt.Errorf("testserver: start %s: %w", kind, errors.Join(err, s.Close()))
+		return nil, fmt.Errorf("testserver: start %s: %w", kind, err)
 	}
 	return s, nil
 }
 
 func (s *Server) start(ctx context.Context, opts []Option) (err error) {
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}()
 	if _, ok := kinds[s.kind]; !ok {
 		return errors.New("unknown kind")
 	}

@@ -56,22 +56,27 @@ func (zooKeeper) command(n *Node) (cmd, env []string) {
 var zooKeeperMode = regexp.MustCompile(`(?m)^Mode: (leader|standalone|follower|observer)$`)
 
 func (zooKeeper) probe(ctx context.Context, n *Node) (bool, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", n.Endpoint())
+	reply, err := fourLetterWord(ctx, n, "srvr")
 	if err != nil {
 		return false, err
 	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if _, err := io.WriteString(conn, "srvr"); err != nil {
-		return false, err
-	}
-	reply, err := io.ReadAll(conn)
-	if err != nil {
-		return false, err
-	}
-	mode := zooKeeperMode.FindStringSubmatch(string(reply))
+	mode := zooKeeperMode.FindStringSubmatch(reply)
 	if mode == nil {
 		return false, fmt.Errorf("srvr answered %q", reply)
 	}
 	return mode[1] == "leader" || mode[1] == "standalone", nil
+}
+
+func fourLetterWord(ctx context.Context, n *Node, word string) (string, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", n.Endpoint())
+	if err != nil {
+		return "", err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if _, err := io.WriteString(conn, word); err != nil {
+		return "", err
+	}
+	reply, err := io.ReadAll(conn)
+	return string(reply), err
 }
