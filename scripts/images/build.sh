@@ -11,6 +11,9 @@ work=$(mktemp -d)
 # debootstrap mounts /proc inside its target, and an interrupt can leave it there.
 trap 'find "$work" -xdev -depth -delete' EXIT
 
+# quietly COMMAND... shows the command's output only if it fails.
+quietly() { "$@" >"$work/log" 2>&1 || { tail -n 30 "$work/log" >&2; return 1; }; }
+
 # checksum FOLDER [WORD] sums up all that an image is made from.
 checksum() { { cat "$1"/*; echo "${2-}"; } | cksum | tr ' ' -; }
 
@@ -22,7 +25,7 @@ is_current() {
 # build IMAGE CHECKSUM CONTEXT
 build() {
 	echo "images: building $1"
-	docker build --quiet --force-rm --network none --label "coordkit.source=$2" --tag "$1" "$3" >/dev/null
+	quietly docker build --force-rm --network none --label "coordkit.source=$2" --tag "$1" "$3"
 }
 
 import_debian() {
@@ -33,8 +36,7 @@ import_debian() {
 		apt-get install -y -qq debootstrap
 	fi
 	local root=$work/debian
-	debootstrap --variant=minbase --include=zookeeper,etcd-server bookworm "$root" >"$work/debootstrap.log" 2>&1 ||
-		{ tail -n 30 "$work/debootstrap.log" >&2; exit 1; }
+	quietly debootstrap --variant=minbase --include=zookeeper,etcd-server bookworm "$root"
 	tar -C "$root" --create --one-file-system --exclude='./var/cache/apt/*' --exclude='./var/lib/apt/lists/*' \
 		--exclude=./usr/share/{doc,man,locale} . | docker import - "$debian_image" >/dev/null
 }
@@ -65,10 +67,10 @@ from_module() {
 	(
 		cd "$work/module"
 		export GOWORK=off CGO_ENABLED=0 GOOS=linux GOARCH=$arch
-		go mod init etcdimage
-		go get "$etcd_module@$etcd_version"
-		go build -ldflags='-s -w' -o "$work/context/etcd" "$etcd_module"
-	) 2>"$work/go.log" || { tail -n 30 "$work/go.log" >&2; exit 1; }
+		quietly go mod init etcdimage
+		quietly go get "$etcd_module@$etcd_version"
+		quietly go build -ldflags='-s -w' -o "$work/context/etcd" "$etcd_module"
+	)
 	build "$2" "$sum" "$work/context"
 }
 

@@ -1,0 +1,29 @@
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+
+# For example: make test PACKAGES=./recipes/... TESTFLAGS='-run Lock -v'
+PACKAGES ?= ./...
+TESTFLAGS ?=
+
+HAVE_DOCKER := docker info >/dev/null 2>&1
+NO_DOCKER := No Docker engine answered. Tests on real ZooKeeper and etcd were LEFT OUT, but for those that a COORDKIT_TEST_* variable gave a server. The memory backend was tested.
+
+.PHONY: test lint images
+
+# One package at a time: the fault tests use short sessions, which a busy machine would let expire.
+test:
+	@if $(HAVE_DOCKER); then scripts/images/build.sh; fi
+	go test -race -count=1 -p 1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	@$(HAVE_DOCKER) || echo '$(NO_DOCKER)'
+
+lint: $(GOLANGCI_LINT)
+	@files=$$(gofmt -l .) && [ -z "$$files" ] || { echo "gofmt would change: $$files"; exit 1; }
+	go vet $(PACKAGES)
+	$(GOLANGCI_LINT) run $(PACKAGES)
+
+images:
+	scripts/images/build.sh
+
+bin/golangci-lint-$(GOLANGCI_LINT_VERSION):
+	GOBIN='$(CURDIR)/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	mv bin/golangci-lint $@
