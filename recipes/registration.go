@@ -168,7 +168,7 @@ func (r *registration) serve(u update) {
 	defer context.AfterFunc(r.ctx, cancel)()
 	_, err := r.publish(ctx, &u.inst)
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		err = cmp.Or(u.ctx.Err(), context.Cause(r.ctx))
+		err = cmp.Or(u.ctx.Err(), context.Cause(r.ctx), err)
 	}
 	r.endOn(err)
 	u.result <- err

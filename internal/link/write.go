@@ -74,7 +74,11 @@ func (s *Session) WriteOrUndo(ctx context.Context, w Write, undo func(backend.Re
 	}
 	pending := s.Submit(w)[0]
 	result, err := Outcome(ctx, pending)
-	if undo != nil && errors.Is(err, coord.ErrUnknownOutcome) {
+	unknown := errors.Is(err, coord.ErrUnknownOutcome)
+	if !unknown && errors.Is(err, context.Canceled) { // it was withdrawn, and ctx may be the session's own
+		return result, s.why(ctx, err)
+	}
+	if undo != nil && unknown {
 		s.link.Go(func() {
 			if result, err := pending.Result(); err == nil {
 				undo(result)
