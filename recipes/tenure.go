@@ -1,6 +1,7 @@
 package recipes
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,7 +23,9 @@ type tenure struct {
 
 func newTenure(l *link.Link, s *link.Session, rev int64) tenure {
 	ctx, cancel := context.WithCancelCause(s.Context())
-	return tenure{l, s, rev, coord.Polled(ctx, s.Poll), cancel}
+	// A goroutine can see the session end before ctx does, and must not give it another cause.
+	end := func(cause error) { cancel(cmp.Or(context.Cause(s.Context()), cause)) }
+	return tenure{l, s, rev, coord.Polled(ctx, s.Poll), end}
 }
 
 // briefTenure is how long a right goes unwatched. Most end sooner, and so save
