@@ -3,9 +3,11 @@ package contract_test
 import (
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -28,19 +30,25 @@ func TestSuiteRemovesItsRoots(t *testing.T) {
 	eachServer(t, func(t *testing.T, server *testserver.Server) {
 		store, err := storeAt(server.Kind(), server.Endpoints()...)
 		require.NoError(t, err)
-		parent := "parent-" + strings.ToLower(rand.Text())
+		parent := "/parent-" + strings.ToLower(rand.Text())
 		cases := slices.DeleteFunc(coordtest.Cases(), func(c coordtest.Case) bool { return c.Subject != "Admin" && c.Subject != "Space" })
 		for result := range coordtest.Check(t.Context(), coordtest.ForStore(store, parent, nil), cases) {
 			assert.NoError(t, result.Err, result.Case.String())
 		}
 
-		outside := coordtest.ForStore(store, "", nil)
-		nodes, err := outside.Nodes(t.Context(), parent)
+		session, err := store.Connect(t.Context(), backend.SessionConfig{
+			Root: parent, Private: parent + "/_coordkit", TTL: 10 * time.Second, Logger: slog.New(slog.DiscardHandler), OnConnection: func(bool) {},
+		})
 		require.NoError(t, err)
-		for _, n := range nodes {
-			assert.NotContains(t, n.Path, "coordtest-")
+		defer session.Close(t.Context())
+		// The second query shows ZooKeeper's empty folders too.
+		answers, err := session.Read(t.Context(),
+			backend.Query{Path: parent, Depth: backend.Tree},
+			backend.Query{Path: parent, Depth: backend.Children, Detail: backend.Names})
+		require.NoError(t, err)
+		for _, n := range slices.Concat(answers...) {
+			assert.Contains(t, n.Path, parent+"/_coordkit", "only this session's own nodes may be left")
 		}
-		assert.NoError(t, outside.Remove(t.Context(), parent))
 	})
 }
 

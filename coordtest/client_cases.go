@@ -2,6 +2,7 @@ package coordtest
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/coordkit/coordkit/coord"
@@ -11,6 +12,7 @@ func clientCases() []Case {
 	return about("Client", slices.Concat([]Case{
 		plain(Deadline, "every waiting call ends with its context", waitingCallsEnd),
 		withFaults(Deadline, "every call ends with its context on a dead network", callsOnDeadNetwork),
+		withFaults(Deadline, "calls under way ride out a lost session", callsAcrossSessions),
 		withNodes(NoLitter, "what is given up leaves no node", nothingLeft),
 		plain(Close, "ends every waiting call and refuses later ones", closeEndsCalls),
 		withNodes(Close, "leaves no ephemeral node", closeLeavesNothing),
@@ -54,6 +56,44 @@ func callsOnDeadNetwork(t *trial) {
 	t.lineBecomes(witness)
 	t.Empty(must(witness.Registry().Instances(t.ctx, contested)))
 	t.stands(c, fairLock.hold(t, c))
+}
+
+func callsAcrossSessions(t *trial) {
+	c, witness := t.faultyClient("a"), t.client("witness")
+	reg := t.register(c, "updated", "old")
+	must(fairLock.acquire(t.ctx, c, "canary"))
+	c.Cut()
+	// There are enough of them that some are sent and others still queue in the client.
+	names := numbered("name", 12)
+	update := start(t, func(ctx context.Context) (any, error) { return nil, reg.Update(ctx, coord.Instance{Addr: "new"}) })
+	done := t.spawn(func() {
+		t.together(5*len(names), func(i int) {
+			switch name := names[i/5]; i % 5 {
+			case 0:
+				t.stands(c, must(fairLock.acquire(t.ctx, c, name)))
+			case 1:
+				must(c.IDGen(name).Next(t.ctx))
+			case 2:
+				must(c.Registry().Register(t.ctx, name, coord.Instance{}))
+				t.Len(must(c.Registry().Instances(t.ctx, name)), 1)
+			case 3:
+				if err := c.Queue(name).Put(t.ctx, nil); !errors.Is(err, coord.ErrUnknownOutcome) {
+					t.NoError(err)
+					t.Equal(coord.QueueStats{Ready: 1}, must(c.Queue(name).Stats(t.ctx)))
+				}
+			case 4:
+				if _, err := c.Config().Set(t.ctx, name, nil, coord.IfAbsent()); !errors.Is(err, coord.ErrUnknownOutcome) {
+					t.NoError(err)
+					must(c.Config().Get(t.ctx, name))
+				}
+			}
+		})
+	})
+	must(fairLock.acquire(t.ctx, witness, "canary"))
+	t.heal(c)
+	<-done
+	must(update.result())
+	t.instancesBecome(witness, "updated=new")
 }
 
 func nothingLeft(t *trial) {

@@ -108,26 +108,59 @@ func (s scratch) nodes(ctx context.Context, root string) (nodes []backend.Node, 
 
 func (s scratch) remove(ctx context.Context, root string) error {
 	return s.inspect(ctx, root, func(session backend.Session, nodes []backend.Node) error {
-		// Where folders are real they have to go too, and after their content.
-		var levels [][]backend.Op
-		seen := map[string]bool{backend.Parent(s.path(root)): true}
-		for _, n := range append(nodes, backend.Node{Path: s.path(root)}) {
-			for at := n.Path; !seen[at]; at = backend.Parent(at) {
-				seen[at] = true
-				depth := strings.Count(at, "/")
-				for len(levels) <= depth {
-					levels = append(levels, nil)
-				}
-				levels[depth] = append(levels[depth], backend.Op{Kind: backend.Delete, Path: at})
+		levels, err := walk(ctx, session, s.path(root))
+		if err != nil {
+			return err
+		}
+		// Where folders are real the walk has found everything. Elsewhere order does not matter.
+		walked := map[string]bool{}
+		for _, at := range slices.Concat(levels...) {
+			walked[at] = true
+		}
+		for _, n := range nodes {
+			if !walked[n.Path] {
+				levels[len(levels)-1] = append(levels[len(levels)-1], n.Path)
 			}
 		}
 		for _, level := range slices.Backward(levels) {
-			for ops := range slices.Chunk(level, backend.MaxSteps/2) {
-				if _, err := session.Commit(ctx, backend.Txn{Ops: ops}); err != nil {
-					return err
-				}
+			if err := deleteAll(ctx, session, level); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
+}
+
+// walk lists dir and what is below it, level by level. Unlike a Tree query it
+// finds the empty folders of a store that has real ones.
+func walk(ctx context.Context, session backend.Session, dir string) (levels [][]string, err error) {
+	for level := []string{dir}; len(level) > 0; {
+		levels = append(levels, level)
+		queries := make([]backend.Query, len(level))
+		for i, at := range level {
+			queries[i] = backend.Query{Path: at, Depth: backend.Children, Detail: backend.Names}
+		}
+		answers, err := session.Read(ctx, queries...)
+		if err != nil {
+			return nil, err
+		}
+		level = nil
+		for _, n := range slices.Concat(answers...) {
+			level = append(level, n.Path)
+		}
+	}
+	return levels, nil
+}
+
+func deleteAll(ctx context.Context, session backend.Session, paths []string) error {
+	for chunk := range slices.Chunk(paths, backend.MaxSteps/2) {
+		var txn backend.Txn
+		for _, at := range chunk {
+			txn.Ops = append(txn.Ops, backend.Op{Kind: backend.Delete, Path: at})
+		}
+		if _, err := session.Commit(ctx, txn); err != nil {
+			return err
+		}
+	}
+	return nil
 }
