@@ -42,8 +42,6 @@ type Config struct {
 	Logger *slog.Logger
 	// OnEvent is called with each notice in turn, on a goroutine of its own.
 	OnEvent func(coord.Notice)
-	// Policy is for package migrate.
-	Policy link.Policy
 }
 
 // A Client is a coord.Client on one store.
@@ -68,6 +66,11 @@ var _ coord.Client = (*Client)(nil)
 // New returns once it has a session. It fails when ctx ends or a TTL has passed.
 // After that, ctx no longer matters.
 func New(ctx context.Context, store backend.Store, cfg Config) (*Client, error) {
+	return NewMigrating(ctx, store, cfg, nil, false)
+}
+
+// NewMigrating is New for package migrate, whose policy decides what each phase allows.
+func NewMigrating(ctx context.Context, store backend.Store, cfg Config, policy link.Policy, operator bool) (*Client, error) {
 	places, err := layout.New(cfg.Root, layout.Dialect(cfg.Layout))
 	if err != nil {
 		return nil, err
@@ -86,7 +89,8 @@ func New(ctx context.Context, store backend.Store, cfg Config) (*Client, error) 
 		Identity: identity,
 		Logger:   cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		OnEvent:  cfg.OnEvent,
-		Policy:   cfg.Policy,
+		Policy:   policy,
+		Operator: operator,
 	})
 	if err != nil {
 		return nil, err

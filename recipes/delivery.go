@@ -20,21 +20,28 @@ type delivery struct {
 	// stored is what gets buried, whatever the caller does to its copy in body.
 	stored, body []byte
 	attempt      int
-	// stateIs fences its writes: whoever claims the item next changes the state.
-	stateIs backend.Condition
+	// stateIs fences its writes: whoever claims the item next changes the state. An
+	// adopted item's state is a copy of unknown version, so claimIs does it.
+	stateIs, claimIs backend.Condition
 	// name and maxAttempts are those of the handle that took it.
 	name        string
 	maxAttempts int
 	watching    sync.Once
+	// gone outlasts ctx while a verdict is on its way.
+	gone  context.Context
+	leave context.CancelCauseFunc
 
-	mu      sync.Mutex
-	timeout *time.Timer
-	fate    *fate
-	dropped bool
+	mu       sync.Mutex
+	timeout  *time.Timer
+	deadline time.Time
+	fate     *fate
+	dropped  bool
 }
 
 func (q *queueState) newDelivery(s *link.Session, rev int64, item layout.Item, attempt int, stateIs backend.Condition) *delivery {
-	d := &delivery{tenure: newTenure(q.link, s, rev), queue: q, item: item, attempt: attempt, stateIs: stateIs}
+	d := &delivery{tenure: newTenure(q.link, s, rev), queue: q, item: item, attempt: attempt, stateIs: stateIs, claimIs: backend.Present()}
+	gone, leave := context.WithCancelCause(s.Context())
+	d.gone, d.leave = coord.Polled(gone, s.Poll), leave
 	q.consumer.hold(d)
 	return d
 }
@@ -43,17 +50,19 @@ func (q *queueState) newDelivery(s *link.Session, rev int64, item layout.Item, a
 func (d *delivery) begin(q queue) bool {
 	d.name, d.maxAttempts = q.name, q.options.MaxAttempts
 	if d.maxAttempts > 0 && d.attempt > d.maxAttempts { // its last consumer died, or timed out
-		d.link.Go(func() {
-			_ = settle(d.link.Context(), []*delivery{d}, verdict{NackOptions: coord.NackOptions{Uncounted: true}})
-		})
+		d.link.Go(func() { giveBack([]*delivery{d}) })
 		return false
 	}
 	if q.options.AckTimeout > 0 {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		d.timeout = time.AfterFunc(q.options.AckTimeout, d.lose)
+		d.loseAt(time.Now().Add(q.options.AckTimeout))
 	}
 	return true
+}
+
+func (d *delivery) loseAt(deadline time.Time) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.deadline, d.timeout = deadline, time.AfterFunc(time.Until(deadline), d.lose)
 }
 
 func (d *delivery) ID() string   { return d.item.ID }
@@ -139,6 +148,7 @@ func (d *delivery) dropLocked() {
 	}
 	d.dropped = true
 	d.cancel(coord.ErrLost)
+	d.leave(coord.ErrLost)
 	d.link.Go(func() {
 		d.removeEventually(backend.Op{Kind: backend.Delete, Path: d.item.Claim(), If: backend.AtRev(d.rev)})
 		d.queue.consumer.letGo(d, true)

@@ -49,7 +49,7 @@ func (d *delivery) decide(v verdict) (f *fate, fresh bool, err error) {
 
 // ops carry out a verdict.
 func (d *delivery) ops(v verdict) []backend.Op {
-	claim := backend.Op{Kind: backend.Delete, Path: d.item.Claim(), If: backend.Present()}
+	claim := backend.Op{Kind: backend.Delete, Path: d.item.Claim(), If: d.claimIs}
 	state := backend.Op{Kind: backend.Delete, Path: d.item.State(), If: d.stateIs}
 	body := backend.Op{Kind: backend.Delete, Path: d.item.Path, If: backend.Present()}
 	if v.ack {
@@ -100,6 +100,17 @@ func settle(ctx context.Context, ds []*delivery, v verdict) error {
 	return errors.Join(errs...)
 }
 
+// giveBack undoes claims that no caller has seen. It buries an item that has no
+// attempts left.
+func giveBack(ds []*delivery) {
+	err := settle(ds[0].link.Context(), ds, verdict{NackOptions: coord.NackOptions{Uncounted: true}})
+	if errors.Is(err, link.ErrPaused) {
+		for _, d := range ds {
+			d.lose()
+		}
+	}
+}
+
 // carryOut makes one write for each delivery, so that a lost one fails alone.
 // The link sends them together.
 func carryOut(ds []*delivery, v verdict) {
@@ -137,6 +148,7 @@ func (d *delivery) conclude(err error) {
 	f := d.fate
 	switch f.err = err; {
 	case err == nil:
+		d.leave(coord.ErrReleased)
 		d.queue.consumer.letGo(d, !f.ack)
 	case errors.Is(err, link.ErrPaused):
 		d.fate = nil

@@ -31,7 +31,7 @@ func (p *place) grant() *hold {
 func (h *hold) Context() context.Context { return holdContext{h.place.ctx, h} }
 
 // Token rises along a line, because no two contenders join it in one write.
-func (h *hold) Token() int64 { return h.place.guard.Floor + h.place.rev }
+func (h *hold) Token() int64 { return h.place.token }
 
 func (h *hold) Release(ctx context.Context) error {
 	return h.place.failed("release", h.place.leave(ctx))

@@ -28,11 +28,13 @@ type contest struct {
 	kind   layout.Kind
 	unfair bool
 	err    error
+	// oldToken is set for the second half of a Hold that is in two stores.
+	oldToken int64
 }
 
 func (c *Client) contest(recipe layout.Recipe, name string, opts []coord.LockOption) contest {
 	line, err := c.layout.Line(recipe, name)
-	return contest{c, name, []layout.Line{line}, layout.Kind{}, coord.NewLockOptions(opts...).Unfair, cmp.Or(c.err, err)}
+	return contest{client: c, name: name, lines: []layout.Line{line}, unfair: coord.NewLockOptions(opts...).Unfair, err: cmp.Or(c.err, err)}
 }
 
 func (c contest) failed(doing string, err error) error {
@@ -96,6 +98,9 @@ func (c contest) join(ctx context.Context, value string, patient bool) (p *place
 // appendSeats creates the nodes and lists the lines in one round trip.
 func (c contest) appendSeats(ctx context.Context, s *link.Session, g *link.Guard, value string) (*place, error) {
 	card := layout.Card{Identity: c.client.link.Identity, Since: time.Now().UTC(), Floor: g.Floor, Value: value}
+	if m := g.Migration; m.Destination && m.Phase != link.Switched && m.Phase != link.New {
+		card.Token = c.oldToken // this store's floor is not yet above the old one's tokens
+	}
 	w := link.Write{Guard: g}
 	for _, line := range c.lines {
 		w.Ops = append(w.Ops, backend.Op{Kind: backend.Append, Path: line.NewSeat(c.kind, s.ID()), Data: line.EncodeCard(card), Ephemeral: true})
@@ -104,11 +109,11 @@ func (c contest) appendSeats(ctx context.Context, s *link.Session, g *link.Guard
 	if c.unfair {
 		w.Ops = append(w.Ops, backend.Op{Kind: backend.Put, Path: c.lines[0].Gate(), Data: []byte(card.Identity), If: backend.Absent(), Ephemeral: true})
 	}
-	result, err := s.WriteOrUndo(ctx, w, func(late backend.Result) { newPlace(c, s, w, late).drop() })
+	result, err := s.WriteOrUndo(ctx, w, func(late backend.Result) { newPlace(c, s, w, card, late).drop() })
 	if err != nil {
 		return nil, err
 	}
-	return newPlace(c, s, w, result), nil
+	return newPlace(c, s, w, card, result), nil
 }
 
 // inTheWay returns the nodes to wait for: none if a contender of this kind may
@@ -151,7 +156,7 @@ func (c *Client) standings(line layout.Line, nodes []backend.Node, floor int64) 
 		holding = holding && len(inTheWay(seat.Kind, seats[:i])) == 0
 		all[i] = standing{
 			coord.Contender{ID: c.contenderID(seat.Path), Identity: card.Identity, Holding: holding, Since: card.Since},
-			coord.Leader{Value: card.Value, Token: card.Floor + seat.Created},
+			coord.Leader{Value: card.Value, Token: card.TokenAt(seat.Created)},
 		}
 	}
 	return all, nil

@@ -19,6 +19,7 @@ type place struct {
 	contest
 	tenure
 	guard *link.Guard
+	token int64
 	// seats has its node in each line, unless that was deleted at once.
 	seats []string
 
@@ -34,8 +35,8 @@ type place struct {
 	sweep    sync.Once
 }
 
-func newPlace(c contest, s *link.Session, w link.Write, result backend.Result) *place {
-	p := &place{contest: c, tenure: newTenure(c.client.link, s, result.Rev), guard: w.Guard}
+func newPlace(c contest, s *link.Session, w link.Write, card layout.Card, result backend.Result) *place {
+	p := &place{contest: c, tenure: newTenure(c.client.link, s, result.Rev), guard: w.Guard, token: card.TokenAt(result.Rev)}
 	for i, nodes := range result.Reads {
 		// The store may have added digits to the name that we chose.
 		for _, n := range slices.Backward(nodes) {

@@ -251,7 +251,7 @@ func (c *consumer) handOut(takers []*taker, claimed []*delivery) {
 	c.takers = slices.DeleteFunc(c.takers, hasLeft)
 	c.mu.Unlock()
 	if len(claimed) > 0 {
-		_ = settle(c.queue.link.Context(), claimed, verdict{NackOptions: coord.NackOptions{Uncounted: true}})
+		giveBack(claimed)
 	}
 }
 

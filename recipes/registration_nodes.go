@@ -3,6 +3,7 @@ package recipes
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
@@ -23,6 +24,8 @@ type listing struct {
 	rev     int64
 	// tried is set once a write may have been applied.
 	tried bool
+	// born is record.Born, for other goroutines.
+	born atomic.Int64
 }
 
 // A sighting is what the store has at the listing's paths.
@@ -109,6 +112,7 @@ func (l *listing) write(s *link.Session, g *link.Guard, record layout.Record, se
 		record.Born = g.Floor + result.Rev
 	}
 	l.record, l.session, l.rev = record, s, result.Rev
+	l.born.Store(record.Born)
 	return nil
 }
 

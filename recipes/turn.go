@@ -31,6 +31,8 @@ type turn struct {
 	// waiter is held by the one Wait that is at work, and guards hold.
 	waiter chan struct{}
 	hold   *hold
+	// justListed spares the first Wait a read, and impatient makes it a try.
+	justListed, impatient bool
 }
 
 func newTurn(p *place) *turn { return &turn{place: p, waiter: make(chan struct{}, 1)} }
@@ -62,12 +64,15 @@ func (t *turn) wait(ctx context.Context) (*hold, error) {
 		return t.hold, nil
 	}
 	p := t.place
-	ahead, err := p.list(ctx, false)
-	if err != nil {
-		return nil, err
+	if !t.justListed {
+		ahead, err := p.list(ctx, false)
+		if err != nil {
+			return nil, err
+		}
+		p.ahead = ahead
 	}
-	p.ahead = ahead
-	if err := p.wait(ctx, true); err != nil {
+	t.justListed = false
+	if err := p.wait(ctx, !t.impatient); err != nil {
 		return nil, err
 	}
 	t.hold = p.grant()

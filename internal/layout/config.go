@@ -117,6 +117,12 @@ func (l Layout) Entry(n backend.Node, floor int64) (coord.Entry, error) {
 	if err != nil {
 		return coord.Entry{}, err
 	}
+	entry, err := l.keyless(n, floor)
+	entry.Key = key
+	return entry, err
+}
+
+func (l Layout) keyless(n backend.Node, floor int64) (coord.Entry, error) {
 	value, version := n.Data, n.Rev
 	if l.Dialect != Own {
 		version += floor
@@ -129,5 +135,5 @@ func (l Layout) Entry(n backend.Node, floor int64) (coord.Entry, error) {
 			version = number
 		}
 	}
-	return coord.Entry{Key: key, Value: append([]byte{}, value...), Version: version}, nil
+	return coord.Entry{Value: append([]byte{}, value...), Version: version}, nil
 }

@@ -121,9 +121,6 @@ func (l Layout) cannotShare(what string) error {
 // IDs is where the numbers of the IDGen called name are drawn.
 func (l Layout) IDs(name string) (string, error) { return l.own("an ID generator", "ids", name) }
 
-// IDFolder holds what IDs returns.
-func (l Layout) IDFolder() string { return l.folder("ids") }
-
 // IDsPerDraw is how many IDs one drawn number stands for, so that any crowd of
 // callers needs one write and no compare-and-swap. It is prime so that the IDs
 // of a lone caller spread evenly under a modulus.

@@ -207,8 +207,18 @@ type Card struct {
 	Identity string    `json:"identity"`
 	Since    time.Time `json:"since"`
 	// Floor is the guard's when the node was made. With Created it gives the token.
-	Floor int64  `json:"floor"`
+	Floor int64 `json:"floor"`
+	// Token takes the place of that one, for a holder that got it in another store.
+	Token int64  `json:"token,omitempty"`
 	Value string `json:"-"`
+}
+
+// TokenAt is the token of a contender whose node was made at this revision.
+func (c Card) TokenAt(created int64) int64 {
+	if c.Token != 0 {
+		return c.Token
+	}
+	return c.Floor + created
 }
 
 // EncodeCard gives the node's data. Other libraries store one plain string.

@@ -33,14 +33,13 @@ type Guard struct {
 
 // Migration is a root's part in a move between stores.
 type Migration struct {
-	ID string `json:"id"`
+	// PeerID is the other root's Guard.ID.
+	PeerID string `json:"peerID"`
 	// Destination is false in the root that is being left.
 	Destination bool  `json:"destination"`
 	Phase       Phase `json:"phase"`
 	// Peer is the other root's URL, without credentials.
 	Peer string `json:"peer"`
-	// Seal is the node whose life bounds the phase Sealed.
-	Seal string `json:"seal,omitempty"`
 }
 
 // Phase is how far a migration has come.
@@ -91,13 +90,20 @@ func (s *Session) Admit(access Access) (*Guard, error) {
 }
 
 func (l *Link) admit(g *Guard, access Access) error {
-	m := g.Migration
 	switch {
 	case g.unusable != nil:
 		return g.unusable
 	case l.Policy != nil:
-		return l.Policy(m, access)
-	case m.ID == "":
+		return l.Policy(g.Migration, access)
+	}
+	return AdmitPlain(g.Migration)
+}
+
+// AdmitPlain shuts out a client that knows only this root while it would be alone
+// in believing so.
+func AdmitPlain(m Migration) error {
+	switch {
+	case m.PeerID == "":
 		return nil
 	case m.Destination && m.Phase != New:
 		return fmt.Errorf("%w: this root is the destination of an unfinished migration from %s: use a migrate:// URL", coord.ErrDenied, m.Peer)

@@ -24,6 +24,8 @@ type Config struct {
 	OnEvent       func(coord.Notice)
 	// Policy is nil for a client that takes no part in a migration.
 	Policy Policy
+	// Operator marks a session that drives a migration and uses no recipe.
+	Operator bool
 }
 
 // ErrAgain makes [Link.Do] call its function again. It is returned by a call

@@ -15,8 +15,16 @@ type Member struct {
 	Since    time.Time `json:"since"`
 	// Migrating is set for a client that follows a migration's phases.
 	Migrating bool `json:"migrating,omitempty"`
-	// Ack is the Rev of the last guard whose phase the client has carried out.
-	Ack int64 `json:"ack,omitempty"`
+	Operator  bool `json:"operator,omitempty"`
+	Ack       Ack  `json:"ack,omitzero"`
+}
+
+// An Ack says that a client has carried out a migration's phase.
+type Ack struct {
+	// Rev is that of the guard with the phase.
+	Rev int64 `json:"rev"`
+	// Destination is the Guard.ID of the root that the client would move to.
+	Destination string `json:"destination"`
 }
 
 // PresenceFolder holds a node for each session, named by its ID.
@@ -25,8 +33,8 @@ func (l *Link) PresenceFolder() string { return l.Private + "/sessions" }
 // PresencePath is this session's node.
 func (s *Session) PresencePath() string { return s.link.PresenceFolder() + "/" + s.ID() }
 
-func (s *Session) presenceOp(ack int64, when backend.Condition) backend.Op {
-	data, _ := json.Marshal(Member{s.link.Identity, s.since, s.link.Policy != nil, ack}) // cannot fail
+func (s *Session) presenceOp(ack Ack, when backend.Condition) backend.Op {
+	data, _ := json.Marshal(Member{s.link.Identity, s.since, s.link.Policy != nil, s.link.Operator, ack}) // cannot fail
 	return backend.Op{Kind: backend.Put, Path: s.PresencePath(), Data: data, If: when, Ephemeral: !when.NeedsNode()}
 }
 
@@ -42,7 +50,7 @@ func (s *Session) announce(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		ops := []backend.Op{s.checkGuard(guard), s.presenceOp(0, backend.Absent())}
+		ops := []backend.Op{s.checkGuard(guard), s.presenceOp(Ack{}, backend.Absent())}
 		for lane := range s.receipts {
 			r := &s.receipts[lane]
 			r.path, r.version = s.link.Private+"/receipts/"+s.ID()+"-"+strconv.Itoa(lane), 1
@@ -58,9 +66,9 @@ func (s *Session) announce(ctx context.Context) error {
 	}
 }
 
-// Acknowledge records that the client has carried out the phase of g.
-func (s *Session) Acknowledge(ctx context.Context, g *Guard) error {
-	_, err := s.Write(ctx, Write{Ops: []backend.Op{s.presenceOp(g.Rev, backend.Present())}})
+// Acknowledge records ack in the presence node.
+func (s *Session) Acknowledge(ctx context.Context, ack Ack) error {
+	_, err := s.Write(ctx, Write{Ops: []backend.Op{s.presenceOp(ack, backend.Present())}})
 	if AsConflict(err) != nil {
 		s.Abandon("its presence node was deleted")
 		return ErrAgain
