@@ -11,6 +11,7 @@ import (
 	"log/slog"
 
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/migrate"
 	"github.com/coordkit/coordkit/recipes"
 )
 
@@ -44,6 +45,7 @@ func OnEvent(fn func(coord.Notice)) Option { return func(o *Options) { o.OnEvent
 //	zk://host1:2181,host2:2181/myapp?ttl=10s
 //	etcd://user:password@host1,host2/myapp
 //	mem://name/myapp
+//	migrate://?from=zk://host/myapp&to=etcd://host/myapp
 //
 // zks:// and etcds:// use TLS. docs/opening.md lists the parameters; an unknown one
 // is an error.
@@ -51,15 +53,38 @@ func OnEvent(fn func(coord.Notice)) Option { return func(o *Options) { o.OnEvent
 // Open returns once it has a session. It fails, saying what it tried, when ctx
 // ends or a ttl has passed. After that, ctx no longer matters.
 func Open(ctx context.Context, url string, opts ...Option) (coord.Client, error) {
-	var options Options
-	for _, opt := range opts {
-		opt(&options)
+	if isMigration(url) {
+		from, to, err := parseMigration(url, newOptions(opts))
+		if err != nil {
+			return nil, err
+		}
+		return orNil(migrate.Open(ctx, from, to))
 	}
-	store, cfg, err := parseURL(url, options)
+	store, cfg, err := parseURL(url, newOptions(opts))
 	if err != nil {
 		return nil, err
 	}
-	client, err := recipes.New(ctx, store, cfg)
+	return orNil(recipes.New(ctx, store, cfg))
+}
+
+// Operate connects to both ends of a migrate:// URL, to take its steps.
+func Operate(ctx context.Context, url string, opts ...Option) (*migrate.Operator, error) {
+	from, to, err := parseMigration(url, newOptions(opts))
+	if err != nil {
+		return nil, err
+	}
+	return migrate.Operate(ctx, from, to)
+}
+
+func newOptions(opts []Option) (options Options) {
+	for _, opt := range opts {
+		opt(&options)
+	}
+	return options
+}
+
+// orNil keeps a nil pointer from becoming a Client that is not nil.
+func orNil(client coord.Client, err error) (coord.Client, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -55,13 +55,20 @@ func parseURL(text string, options Options) (backend.Store, recipes.Config, erro
 	if fits := schemes[u.scheme].layouts; cfg.Layout != "" && !slices.Contains(fits, cfg.Layout) {
 		return nil, cfg, invalidURL("layout %q does not fit %s://, which takes %s", cfg.Layout, u.scheme, cmp.Or(strings.Join(fits, " or "), "none"))
 	}
-	if ttl := u.query.Get("ttl"); ttl != "" {
-		if cfg.TTL, err = time.ParseDuration(ttl); err != nil || cfg.TTL <= 0 {
-			return nil, cfg, invalidURL("ttl %q is not a duration such as 10s", ttl)
-		}
+	if cfg.TTL, err = parseTTL(u.query.Get("ttl")); err != nil {
+		return nil, cfg, err
 	}
 	store, err := u.store(options.TLS)
 	return store, cfg, err
+}
+
+// parseTTL gives 0, the default, for "".
+func parseTTL(text string) (time.Duration, error) {
+	ttl, err := time.ParseDuration(text)
+	if text != "" && (err != nil || ttl <= 0) {
+		return 0, invalidURL("ttl %q is not a duration such as 10s", text)
+	}
+	return ttl, nil
 }
 
 func splitURL(text string) (u storeURL, err error) {
@@ -69,7 +76,7 @@ func splitURL(text string) (u storeURL, err error) {
 	u.scheme = strings.ToLower(name)
 	known, ok := schemes[u.scheme]
 	if !found || !ok {
-		return u, invalidURL("it must begin with zk://, zks://, etcd://, etcds:// or mem://")
+		return u, invalidURL("it must begin with zk://, zks://, etcd://, etcds://, mem:// or migrate://")
 	}
 	rest, query, _ := strings.Cut(rest, "?")
 	authority, root, _ := strings.Cut(rest, "/")

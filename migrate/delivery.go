@@ -1,0 +1,292 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/link"
+	"github.com/coordkit/coordkit/recipes"
+)
+
+// A delivery was taken from the source. While the source is sealed, the client
+// claims its item in the destination too, so that it is still this consumer's
+// after the switch.
+type delivery struct {
+	recipes.Claim
+	core   *core
+	queue  queue
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	mu      sync.Mutex
+	adopted recipes.Claim
+	watched bool
+	fate    *fate
+}
+
+// A fate is an Ack or a Nack that is being carried out.
+type fate struct {
+	ack  bool
+	done chan struct{}
+	err  error
+}
+
+func (c *core) track(q queue, claim recipes.Claim) *delivery {
+	d := &delivery{Claim: claim, core: c, queue: q}
+	d.ctx, d.cancel = context.WithCancelCause(c.ctx)
+	c.tenantMu.Lock()
+	defer c.tenantMu.Unlock()
+	c.deliveries[d] = struct{}{}
+	context.AfterFunc(claim.Gone(), d.check)
+	return d
+}
+
+// check ends a delivery that has lost a claim that still counts.
+func (d *delivery) check() {
+	d.mu.Lock()
+	adopted := d.adopted
+	d.mu.Unlock()
+	var cause error
+	if adopted != nil {
+		cause = context.Cause(adopted.Gone())
+	}
+	if gone := context.Cause(d.Gone()); cause == nil && gone != nil && (adopted == nil || !d.core.view().live) {
+		cause = gone
+	}
+	if cause == nil {
+		return
+	}
+	if errors.Is(cause, coord.ErrClosed) { // if it is this client, ctx has ended already
+		cause = coord.ErrLost
+	}
+	d.cancel(cause)
+	if d.Drop(); adopted != nil {
+		adopted.Drop()
+	}
+	d.core.tenantMu.Lock()
+	defer d.core.tenantMu.Unlock()
+	delete(d.core.deliveries, d)
+}
+
+func (c *core) liveDeliveries() []*delivery {
+	c.tenantMu.Lock()
+	defer c.tenantMu.Unlock()
+	return slices.Collect(maps.Keys(c.deliveries))
+}
+
+// adoptDeliveries first waits for the takes that began before the seal.
+func (c *core) adoptDeliveries(ctx context.Context, v view) error {
+	err := c.until(ctx, func() bool {
+		c.tenantMu.Lock()
+		defer c.tenantMu.Unlock()
+		return c.writers == 0
+	})
+	if err != nil {
+		return err
+	}
+	var ds []*delivery
+	var claims []recipes.Claim
+	for _, d := range c.liveDeliveries() {
+		d.mu.Lock()
+		if d.adopted == nil && d.Gone().Err() == nil {
+			ds, claims = append(ds, d), append(claims, d.Claim)
+		}
+		d.mu.Unlock()
+	}
+	if len(ds) == 0 {
+		return nil
+	}
+	to, err := c.destination(ctx)
+	if err != nil {
+		return err
+	}
+	adopted, err := to.Internals().Adopt(ctx, v.from.Internals().Layout, claims)
+	for i, claim := range adopted {
+		if claim != nil {
+			ds[i].adopt(claim)
+		}
+	}
+	return err
+}
+
+func (d *delivery) adopt(claim recipes.Claim) {
+	d.mu.Lock()
+	if d.adopted = claim; d.watched {
+		claim.Context()
+	}
+	d.mu.Unlock()
+	context.AfterFunc(claim.Gone(), d.check)
+	d.check()
+}
+
+// placeDeliveries drops the claims in the end that does not have the data.
+func (c *core) placeDeliveries(v view) {
+	if !v.live && v.phase != Old && v.phase != Both {
+		return
+	}
+	for _, d := range c.liveDeliveries() {
+		if v.live {
+			d.Drop()
+			continue
+		}
+		d.mu.Lock()
+		adopted := d.adopted
+		d.adopted = nil
+		d.mu.Unlock()
+		if adopted != nil {
+			adopted.Drop()
+		}
+	}
+}
+
+func (d *delivery) Context() context.Context {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !d.watched { // asking a claim for its context starts the watch on it
+		d.watched = true
+		if d.Claim.Context(); d.adopted != nil {
+			d.adopted.Context()
+		}
+	}
+	return deliveryContext{coord.Polled(d.ctx, d.check), d}
+}
+
+// A deliveryContext leads back to its delivery, through any wrapper.
+type deliveryContext struct {
+	context.Context
+	delivery *delivery
+}
+
+type deliveryKey struct{}
+
+func (c deliveryContext) Value(key any) any {
+	if key == (deliveryKey{}) {
+		return c.delivery
+	}
+	return c.Context.Value(key)
+}
+
+// deliveryOf is nil for one that was not taken from the source.
+func deliveryOf(d coord.Delivery) *delivery {
+	own, ok := d.(*delivery)
+	if _, direct := d.(recipes.Claim); !ok && !direct && d != nil {
+		own, _ = d.Context().Value(deliveryKey{}).(*delivery)
+	}
+	return own
+}
+
+// claimIn is nil if the delivery did not make it to the destination.
+func (d *delivery) claimIn(end *recipes.Client) recipes.Claim {
+	if end == d.core.view().from {
+		return d.Claim
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.adopted
+}
+
+func (d *delivery) Ack(ctx context.Context) error { return d.queue.ackTracked(ctx, []*delivery{d}) }
+
+func (d *delivery) Nack(ctx context.Context, opts ...coord.NackOption) error {
+	f, fresh := d.decide(false)
+	if fresh {
+		d.core.spawn(func() {
+			d.carryOut(f, func(ctx context.Context, claim recipes.Claim) error { return claim.Nack(ctx, opts...) })
+		})
+	}
+	return f.wait(ctx)
+}
+
+func (q queue) ackTracked(ctx context.Context, ds []*delivery) error {
+	var undecided []*delivery
+	fates := make([]*fate, len(ds))
+	for _, d := range ds {
+		if d.core != q.client.core || d.queue.name != q.name || !slices.Equal(d.queue.client.spaces, q.client.spaces) {
+			return fmt.Errorf("%w: item %s was taken from another queue or by another client", coord.ErrInvalid, d.ID())
+		}
+	}
+	for i, d := range ds {
+		var fresh bool
+		if fates[i], fresh = d.decide(true); fresh {
+			undecided = append(undecided, d)
+		}
+	}
+	q.client.spawn(func() { q.ackTogether(undecided) })
+	errs := make([]error, len(fates))
+	for i, f := range fates {
+		if errs[i] = f.wait(ctx); ctx.Err() != nil {
+			break
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// ackTogether lets the acknowledgements share writes. Repeating one then gives its
+// own result, or carries it out if a seal came between.
+func (q queue) ackTogether(ds []*delivery) {
+	if len(ds) > 1 {
+		_ = q.client.write(q.client.ctx, func(ctx context.Context, end *recipes.Client) error {
+			var claims []coord.Delivery
+			for _, d := range ds {
+				if claim := d.claimIn(end); claim != nil {
+					claims = append(claims, claim)
+				}
+			}
+			_ = q.on(end).AckAll(ctx, claims)
+			return nil
+		})
+	}
+	for _, d := range ds {
+		d.carryOut(d.fate, func(ctx context.Context, claim recipes.Claim) error { return claim.Ack(ctx) })
+	}
+}
+
+// decide ends the context before anything is written. fresh means that the caller
+// carries the fate out.
+func (d *delivery) decide(ack bool) (f *fate, fresh bool) {
+	d.check()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	refusal := context.Cause(d.ctx)
+	switch {
+	case d.fate != nil && d.fate.ack == ack:
+		return d.fate, false
+	case d.fate != nil:
+		refusal = coord.ErrReleased
+	case refusal == nil:
+		d.cancel(coord.ErrReleased)
+		d.fate = &fate{ack: ack, done: make(chan struct{})}
+		return d.fate, true
+	}
+	f = &fate{done: make(chan struct{}), err: refusal}
+	close(f.done)
+	return f, false
+}
+
+func (d *delivery) carryOut(f *fate, verdict func(context.Context, recipes.Claim) error) {
+	defer close(f.done)
+	f.err = d.core.write(d.core.ctx, func(ctx context.Context, end *recipes.Client) error {
+		if errors.Is(context.Cause(d.Gone()), coord.ErrReleased) { // it was carried out before the seal
+			return nil
+		}
+		if claim := d.claimIn(end); claim != nil {
+			return verdict(ctx, claim)
+		}
+		d.Drop()
+		return verdict(ctx, d.Claim) // it says whether it was lost before or after it was sent
+	})
+}
+
+func (f *fate) wait(ctx context.Context) error {
+	select {
+	case <-f.done:
+		return f.err
+	case <-ctx.Done():
+		return link.Unknown(ctx.Err())
+	}
+}

@@ -1,0 +1,306 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/layout"
+	"github.com/coordkit/coordkit/internal/link"
+)
+
+// An Operator takes a migration's steps. Each can be repeated, and an Operator can
+// die at any point, or work beside another, without harm.
+type Operator struct{ pair *pair }
+
+// Operate returns once it has reached the source, or a destination whose migration
+// is complete.
+func Operate(ctx context.Context, from, to End) (*Operator, error) {
+	p, err := openPair(ctx, from, to, true)
+	if err != nil {
+		return nil, err
+	}
+	return &Operator{p}, nil
+}
+
+// Close ends the Operator's sessions.
+func (o *Operator) Close() error {
+	o.pair.close()
+	return nil
+}
+
+// Errors of Advance and Rollback, for errors.Is.
+var (
+	// ErrOldClients means that clients which know only the source are still there,
+	// or may be.
+	ErrOldClients = errors.New("clients that know only the old store")
+	// ErrSwitched means that it is too late to roll back.
+	ErrSwitched = errors.New("the switch has been made, and it is the point of no return")
+)
+
+// AdvanceOptions are the settings of [Operator.Advance].
+type AdvanceOptions struct {
+	// To is Both, Switched or New. By default it is the next of them.
+	To Phase
+	// NoForeignClients confirms that no client of the library whose layout the
+	// source has is left. An idle one cannot be seen.
+	NoForeignClients bool
+	// Progress is called, one call at a time, as the work goes on.
+	Progress func(Progress)
+}
+
+// Progress says what Advance is doing.
+type Progress struct {
+	// Step is the phase that it is working towards.
+	Step  Phase  `json:"step"`
+	Doing string `json:"doing"`
+	// Copied and Left count nodes.
+	Copied int `json:"copied,omitempty"`
+	Left   int `json:"left,omitempty"`
+	// WaitingFor has the identities of the clients that have not acknowledged.
+	WaitingFor []string `json:"waitingFor,omitempty"`
+	// Pause is how long a seal has lasted, once it has ended.
+	Pause time.Duration `json:"pause,omitempty"`
+}
+
+var resting = []Phase{Old, Both, Switched, New}
+
+// phase reads both guards afresh. A step that is half taken counts as not taken,
+// except for the switch.
+func (o *Operator) phase(ctx context.Context) (Phase, error) {
+	p := o.pair
+	for _, end := range p.view().inUse() {
+		err := end.Internals().Link.Do(ctx, link.Presence, func(s *link.Session, _ *link.Guard) error {
+			if end != p.view().from && p.view().phase != New { // a rollback must work without it
+				return nil
+			}
+			_, err := s.RefreshGuard(ctx)
+			return err
+		})
+		if err != nil && p.done.Err() == nil {
+			return "", err
+		}
+	}
+	v := p.view()
+	if v.phase == New && !v.done {
+		return Switched, nil
+	}
+	return v.phase, nil
+}
+
+// onSource calls fn with the source's session and its present guard.
+func (o *Operator) onSource(ctx context.Context, fn func(*link.Session, *link.Guard) error) error {
+	return o.pair.view().from.Internals().Link.Do(ctx, link.Presence, func(s *link.Session, _ *link.Guard) error {
+		g, err := s.RefreshGuard(ctx)
+		if err != nil {
+			return err
+		}
+		return fn(s, g)
+	})
+}
+
+// Advance takes steps until the migration rests in opts.To and every live client
+// has acknowledged that. It returns the phase that has been reached.
+func (o *Operator) Advance(ctx context.Context, opts AdvanceOptions) (Phase, error) {
+	start, err := o.phase(ctx)
+	if err != nil {
+		return "", err
+	}
+	// The target is fixed before the wait for another operator, so that two who
+	// mean the same step take it once.
+	at := slices.Index(resting, start)
+	if start == Sealed {
+		at = slices.Index(resting, Both)
+	}
+	target := slices.Index(resting, cmp.Or(opts.To, resting[min(at+1, len(resting)-1)]))
+	switch {
+	case target < 0:
+		return start, fmt.Errorf("%w: %q is not a phase to rest in: use both, switched or new", coord.ErrInvalid, opts.To)
+	case target < at:
+		return start, fmt.Errorf("%w: the migration is in phase %s, past %s", coord.ErrInvalid, start, opts.To)
+	case start == New || resting[target] == Old:
+		return start, nil
+	}
+	a := &advance{Operator: o, AdvanceOptions: opts, target: resting[target]}
+	err = a.alone(ctx, a.run)
+	if o.pair.done.Err() != nil {
+		return New, nil
+	}
+	if err != nil {
+		return o.pair.view().phase, fmt.Errorf("advance to %s: %w", a.target, err)
+	}
+	return a.target, nil
+}
+
+// An advance is one call of Advance.
+type advance struct {
+	*Operator
+	AdvanceOptions
+	target, step Phase
+	// left means that the migration has been seen past Old.
+	left bool
+}
+
+func (a *advance) report(progress Progress) {
+	if progress.Step = cmp.Or(a.step, a.target); a.Progress != nil {
+		a.Progress(progress)
+	}
+}
+
+// alone keeps operators from undoing each other's work. Safety does not rest on
+// it: every write of theirs checks a guard.
+func (a *advance) alone(ctx context.Context, fn func(context.Context) error) error {
+	lock := a.pair.view().from.Space("migration").Lock("operator")
+	if others, err := lock.Contenders(ctx); err == nil && len(others) > 0 {
+		a.report(Progress{Doing: "waiting for another operator", WaitingFor: []string{others[0].Identity}})
+	}
+	return coord.WithLock(ctx, lock, func(ctx context.Context, _ coord.Hold) error { return fn(ctx) })
+}
+
+func (a *advance) run(ctx context.Context) error {
+	return a.onSource(ctx, func(s *link.Session, g *link.Guard) error {
+		phase := phaseOf(g.Migration)
+		if phase == Old && a.left {
+			return errors.New("the migration was rolled back meanwhile")
+		}
+		a.left = a.left || phase != Old
+		arrived := slices.Index(resting, phase) >= slices.Index(resting, a.target)
+		var err error
+		switch {
+		case phase == Old:
+			a.step = Both
+			err = a.enterBoth(ctx, s, g)
+		case phase == Sealed: // its operator has died
+			err = unseal(ctx, s, g)
+		case phase == Both && arrived:
+			return a.restInBoth(ctx, s, g)
+		case phase == Both:
+			a.step = Switched
+			err = a.switchOver(ctx, s, g)
+		default:
+			return a.leaveSource(ctx, s, g)
+		}
+		return cmp.Or(err, link.ErrAgain)
+	})
+}
+
+func (a *advance) enterBoth(ctx context.Context, s *link.Session, g *link.Guard) error {
+	p := a.pair
+	if _, err := p.claim(ctx, g.ID, false); err != nil {
+		return err
+	}
+	// Now that it is marked, no plain client can arrive in it unseen.
+	destination, err := p.claim(ctx, g.ID, true)
+	if err != nil {
+		return err
+	}
+	if _, err := a.awaitAcks(ctx, s, g, destination); err != nil {
+		return err
+	}
+	return s.ChangeGuard(ctx, g, func(next *link.Guard) {
+		next.Migration = link.Migration{PeerID: destination, Phase: Both, Peer: p.to.String()}
+	})
+}
+
+func (a *advance) restInBoth(ctx context.Context, s *link.Session, g *link.Guard) error {
+	a.step = Both
+	if _, err := a.awaitAcks(ctx, s, g, g.Migration.PeerID); err != nil {
+		return err
+	}
+	return a.withCopier(ctx, s, g, func(c *copier) error { return c.pass(ctx) })
+}
+
+// leaveSource finishes the switch, and takes the last step if that is the target.
+func (a *advance) leaveSource(ctx context.Context, s *link.Session, g *link.Guard) error {
+	a.step = g.Migration.Phase
+	if err := a.pair.goLive(ctx); err != nil {
+		return err
+	}
+	if _, err := a.awaitAcks(ctx, s, g, g.Migration.PeerID); err != nil || a.target != New {
+		return err
+	}
+	if g.Migration.Phase == Switched {
+		return cmp.Or(s.ChangeGuard(ctx, g, func(next *link.Guard) { next.Migration.Phase = New }), link.ErrAgain)
+	}
+	err := a.pair.onDestination(ctx, func(s *link.Session, g *link.Guard) error {
+		return s.ChangeGuard(ctx, g, func(next *link.Guard) { next.Migration.Phase = New })
+	})
+	a.pair.view() // it notices that this is done
+	return err
+}
+
+// awaitAcks returns once every migrating client has carried out the phase of g,
+// and lists the clients that do not migrate. It returns ErrAgain if g changes.
+func (a *advance) awaitAcks(ctx context.Context, s *link.Session, g *link.Guard, destination string) (plain []string, err error) {
+	var reported []string
+	for pause := time.Millisecond; ; pause = min(pause*3/2, 100*time.Millisecond) {
+		members, err := listMembers(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		r := callRoll(members, link.Ack{Rev: g.Rev, Destination: destination})
+		if len(r.waiting) == 0 {
+			return r.plain, nil
+		}
+		if pause > 20*time.Millisecond && !slices.Equal(r.waiting, reported) {
+			reported = r.waiting
+			a.report(Progress{Doing: "waiting for clients to acknowledge " + string(phaseOf(g.Migration)), WaitingFor: r.waiting})
+		}
+		select {
+		case <-time.After(pause):
+		case <-g.Stale():
+			return nil, link.ErrAgain
+		case <-ctx.Done():
+			return nil, fmt.Errorf("waiting for %s to acknowledge %s: %w", quoted(r.waiting), phaseOf(g.Migration), ctx.Err())
+		}
+	}
+}
+
+// refuseOldClients is nil if it is safe to seal.
+func (a *advance) refuseOldClients(plain, foreign []string) error {
+	switch dialect := a.pair.from.layout.Dialect; {
+	case len(plain) > 0:
+		return fmt.Errorf("%w are connected: %s", ErrOldClients, quoted(plain))
+	case len(foreign) > 0:
+		return fmt.Errorf("%w own these nodes: %s", ErrOldClients, quoted(foreign))
+	case dialect != layout.Own && !a.NoForeignClients:
+		return fmt.Errorf("%w may be idle, and cannot be seen with layout=%s: confirm that none is left", ErrOldClients, dialect)
+	}
+	return nil
+}
+
+func quoted(names []string) string {
+	const most = 50
+	parts := make([]string, 0, min(len(names), most)+1)
+	for _, name := range names[:min(len(names), most)] {
+		parts = append(parts, fmt.Sprintf("%q", name))
+	}
+	if len(names) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Rollback returns to the phase Old. It needs only the source. After the switch it
+// returns [ErrSwitched]. The copy stays in the destination for the next try.
+func (o *Operator) Rollback(ctx context.Context) error {
+	tooLate := fmt.Errorf("roll back: %w: to return, migrate to a fresh root in the old store", ErrSwitched)
+	if o.pair.view().live {
+		return tooLate
+	}
+	return o.onSource(ctx, func(s *link.Session, g *link.Guard) error {
+		switch phaseOf(g.Migration) {
+		case Old:
+			return nil
+		case Switched, New:
+			return tooLate
+		case Both, Sealed:
+		}
+		return s.ChangeGuard(ctx, g, func(next *link.Guard) { next.Migration = link.Migration{} })
+	})
+}

@@ -1,0 +1,125 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"iter"
+
+	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/link"
+	"github.com/coordkit/coordkit/recipes"
+)
+
+// inUse lists the ends that may have contenders and instances, the source first.
+func (v view) inUse() []*recipes.Client {
+	switch {
+	case v.done:
+		return []*recipes.Client{v.to}
+	case v.phase == Old || v.to == nil:
+		return []*recipes.Client{v.from}
+	}
+	return []*recipes.Client{v.from, v.to}
+}
+
+// deciding is the end that has the data, and so the one whose half of a Hold gives
+// the token and the fence.
+func (v view) deciding() *recipes.Client {
+	if v.live {
+		return v.to
+	}
+	return v.from
+}
+
+// read calls fn on the end that has the data, waits out a seal, and calls it again
+// if the data has moved meanwhile.
+func (c *core) read(ctx context.Context, fn func(context.Context, *recipes.Client) error) error {
+	for {
+		v := c.view()
+		if v.live {
+			return fn(ctx, v.to)
+		}
+		if v.phase == Old || v.phase == Both {
+			// A client that is cut off from the source learns of the switch from the
+			// destination, and must not go on waiting for the source.
+			until, stop := either(ctx, c.live)
+			err := fn(until, v.from)
+			stop()
+			if !c.outdated(ctx, err, c.live) {
+				return err
+			}
+		}
+		if err := c.await(ctx, v); err != nil {
+			return err
+		}
+	}
+}
+
+// outdated reports whether err came of the migration moving on, with nothing applied.
+func (c *core) outdated(ctx context.Context, err error, moved context.Context) bool {
+	if err == nil || ctx.Err() != nil || c.ctx.Err() != nil || errors.Is(err, coord.ErrUnknownOutcome) {
+		return false
+	}
+	return errors.Is(err, link.ErrPaused) || moved.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, coord.ErrClosed))
+}
+
+// write is read for a call that the client must see the end of before it
+// acknowledges a seal.
+func (c *core) write(ctx context.Context, fn func(context.Context, *recipes.Client) error) error {
+	return c.read(ctx, func(ctx context.Context, end *recipes.Client) error {
+		if c.live.Err() == nil {
+			c.addWriters(1)
+			defer c.addWriters(-1)
+		}
+		return fn(ctx, end)
+	})
+}
+
+func (c *core) addWriters(n int) {
+	c.tenantMu.Lock()
+	defer c.tenantMu.Unlock()
+	if c.writers += n; c.writers == 0 {
+		link.Signal(c.progress)
+	}
+}
+
+// ask calls fn, which changes nothing, again whenever the view changes under it.
+func (c *core) ask(ctx context.Context, fn func(context.Context, view) error) error {
+	for {
+		v := c.view()
+		until, stop := either(ctx, v.changed)
+		err := fn(until, v)
+		stop()
+		if err != nil && c.ctx.Err() != nil {
+			return coord.ErrClosed
+		}
+		if !c.outdated(ctx, err, v.changed) && !c.outdated(ctx, err, c.done) {
+			return err
+		}
+	}
+}
+
+// errStopped means that the reader of a watch has left its loop.
+var errStopped = errors.New("the reader stopped")
+
+// drain hands each item to handle, which is told whether it is the first.
+func drain[T any](items iter.Seq2[T, error], handle func(item T, first bool) bool) error {
+	first := true
+	for item, err := range items {
+		if err != nil {
+			return err
+		}
+		if !handle(item, first) {
+			return errStopped
+		}
+		first = false
+	}
+	return nil
+}
+
+// finish makes err the last item, if there is one and somebody still reads.
+func finish[T any](yield func(T, error) bool, err error) {
+	if err != nil && !errors.Is(err, errStopped) {
+		var zero T
+		yield(zero, err)
+	}
+}
