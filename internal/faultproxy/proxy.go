@@ -51,11 +51,16 @@ type Traffic struct {
 }
 
 // Start starts a proxy for target, a loopback address with a port.
-func Start(target string) (*Proxy, error) {
-	if addr, err := netip.ParseAddrPort(target); err != nil || !addr.Addr().IsLoopback() {
-		return nil, fmt.Errorf("faultproxy: target %q is not a loopback address with a port", target)
+func Start(target string) (*Proxy, error) { return StartOn("127.0.0.1:0", target) }
+
+// StartOn is [Start] for a proxy that must listen on a given loopback address.
+func StartOn(listen, target string) (*Proxy, error) {
+	for _, text := range []string{listen, target} {
+		if addr, err := netip.ParseAddrPort(text); err != nil || !addr.Addr().IsLoopback() {
+			return nil, fmt.Errorf("faultproxy: %q is not a loopback address with a port", text)
+		}
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", listen)
 	if err != nil {
 		return nil, fmt.Errorf("faultproxy: %w", err)
 	}
