@@ -27,3 +27,9 @@ images:
 bin/golangci-lint-$(GOLANGCI_LINT_VERSION):
 	GOBIN='$(CURDIR)/bin' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv bin/golangci-lint $@
+
+# For example: make bench BENCHFLAGS='-stores etcd -workloads put-64 -rtt 2ms'
+.PHONY: bench
+bench:
+	@if $(HAVE_DOCKER); then scripts/images/build.sh; fi
+	go run ./bench $(BENCHFLAGS)
