@@ -30,7 +30,7 @@ func (p *pair) claim(ctx context.Context, sourceID string, recheck bool) (destin
 		switch {
 		case claimed && (m.Phase != Old || !recheck):
 			return nil
-		case !claimed && m.PeerID != "" && (!m.Destination || m.Phase != Old):
+		case !claimed && m.PeerID != "" && (m.Phase != Old || m.Peer != p.from.String()): // unless the source was wiped
 			return fmt.Errorf("%w: the destination %s is part of another migration, with %s", coord.ErrInvalid, &p.to, m.Peer)
 		}
 		if err := p.checkEmpty(ctx, s); err != nil || claimed {
