@@ -7,6 +7,7 @@ import (
 )
 
 func TestRandomSchedulesOnMemory(t *testing.T) {
+	t.Parallel()
 	workloads := history.Workloads()
 	var total history.Progress
 	for n := range uint64(*scheduleCount) {

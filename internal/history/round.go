@@ -11,8 +11,8 @@ import (
 	"github.com/anishathalye/porcupine"
 )
 
-// maxFailures keeps the echoes of one kind of failure from burying the others.
-const maxFailures = 5
+// maxFailures keeps the echoes of one failure from burying the others.
+const maxFailures = 4
 
 // A Round is one history. It uses names of its own, so a long run is checked
 // piece by piece in bounded time and memory.
@@ -31,7 +31,7 @@ type Round struct {
 	progress Progress
 	notes    []porcupine.Annotation
 	failures []error
-	tally    map[error]int
+	tally    map[string]int
 }
 
 // Progress counts what has been done.
@@ -63,7 +63,7 @@ func (p *Progress) Add(before, after Progress) {
 // and checks the history. Its error gives the seed and names any pictures.
 func (f *Fleet) Run(ctx context.Context, faults func(*Round) error) (Progress, error) {
 	f.rounds++
-	r := &Round{fleet: f, number: f.rounds, tally: map[error]int{}, progress: Progress{Done: map[Workload]int{}}}
+	r := &Round{fleet: f, number: f.rounds, tally: map[string]int{}, progress: Progress{Done: map[Workload]int{}}}
 	var stopWorking, stopWatching context.CancelFunc
 	r.watching, stopWatching = context.WithCancel(ctx)
 	r.working, stopWorking = context.WithCancel(r.watching)
@@ -109,7 +109,7 @@ func (r *Round) settle() {
 			return t.settle(ctx, members[r.number%len(members)])
 		})
 		if err != nil {
-			r.fail(ErrNotConverged, err.Error())
+			r.failf(ErrNotConverged, "%v", err)
 		}
 	}
 }
@@ -135,11 +135,11 @@ func (r *Round) Restart(slot int) {
 func (r *Round) replace(old *member) {
 	r.workers.Go(func() {
 		if err := old.Close(); err != nil {
-			r.fail(ErrUnexpected, fmt.Sprintf("close %s: %v", old, err))
+			r.failf(ErrUnexpected, "close %s: %v", old, err)
 		}
 		m, err := r.fleet.fill(r.watching, old.slot)
 		if err != nil {
-			r.fail(ErrNotConverged, err.Error())
+			r.failf(ErrNotConverged, "%v", err)
 			return
 		}
 		r.join(m)
@@ -170,11 +170,11 @@ func (r *Round) count(add func(*Progress)) {
 
 func (r *Round) tick() int64 { return r.clock.Add(1) }
 
-// fail records a failure of a kind, such as ErrHolders.
-func (r *Round) fail(kind error, detail string) {
+// failf records a failure of a kind, such as ErrHolders.
+func (r *Round) failf(kind error, format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.tally[kind]++; r.tally[kind] <= maxFailures {
-		r.failures = append(r.failures, fmt.Errorf("%w: %s", kind, detail))
+	if r.tally[format]++; r.tally[format] <= maxFailures {
+		r.failures = append(r.failures, fmt.Errorf("%w: %s", kind, fmt.Sprintf(format, args...)))
 	}
 }

@@ -23,7 +23,7 @@ type scope struct {
 }
 
 func (s scope) failf(kind error, format string, args ...any) {
-	s.round.fail(kind, s.name+": "+fmt.Sprintf(format, args...))
+	s.round.failf(kind, s.name+": "+format, args...)
 }
 
 func (s scope) succeeded() { s.round.count(func(p *Progress) { p.Done[s.workload]++ }) }
