@@ -84,7 +84,7 @@ func (q *queueState) rebuildIndex(ctx context.Context, s *link.Session, g *link.
 		}
 	}
 	if _, err = s.Write(ctx, link.Write{Ops: ops, Guard: g}); link.AsConflict(err) != nil || errors.Is(err, coord.ErrUnknownOutcome) {
-		err = ctx.Err()
+		err = nil // whoever made the index, the next try reads it
 	}
 	return nil, cmp.Or(err, link.ErrAgain)
 }

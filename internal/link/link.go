@@ -137,11 +137,11 @@ func (l *Link) live(ctx context.Context) (*Session, error) {
 		l.mu.Lock()
 		s, refusal, changed := l.session, l.refusal, l.changed
 		l.mu.Unlock()
-		switch {
+		switch ended := ctx.Err(); { // first, because ctx may be the link's own
 		case l.ctx.Err() != nil:
 			return nil, coord.ErrClosed
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
+		case ended != nil:
+			return nil, ended
 		case s.ctx.Err() == nil:
 			return s, nil
 		case refusal != nil:

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -113,13 +114,11 @@ func (s *Session) Connected(ctx context.Context) error {
 
 // why prefers the end of the session, or else of ctx, to err.
 func (s *Session) why(ctx context.Context, err error) error {
+	ended := ctx.Err() // first, because ctx may be the session's own
 	if s.ctx.Err() != nil {
 		return ErrAgain
 	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return err
+	return cmp.Or(ended, err)
 }
 
 // call runs fn with a context that also ends with the session. An answer that

@@ -78,6 +78,9 @@ func (s *Session) WriteOrUndo(ctx context.Context, w Write, undo func(backend.Re
 	if !unknown && errors.Is(err, context.Canceled) { // it was withdrawn, and ctx may be the session's own
 		return result, s.why(ctx, err)
 	}
+	if unknown && ctx == s.ctx { // its Err would say only that it was cancelled
+		err = Unknown(context.Cause(s.ctx))
+	}
 	if undo != nil && unknown {
 		s.link.Go(func() {
 			if result, err := pending.Result(); err == nil {
