@@ -40,7 +40,9 @@ func (q queue) deadIDs(ctx context.Context) ([]string, error) {
 	nodes, _, err := q.link.Read(ctx, link.Data, all)
 	ids := make([]string, len(nodes))
 	for i, n := range nodes {
-		ids[i] = n.Name()
+		if ids[i] = n.Name(); n.Path != q.paths.Dead(ids[i]) {
+			return nil, layout.Corrupt(n.Path, "a dead item")
+		}
 	}
 	slices.Sort(ids)
 	return ids, err

@@ -69,7 +69,9 @@ func DecodeIndex(n backend.Node) (x Index, err error) {
 func IndexOf(nodes []backend.Node) Index {
 	var buckets []Bucket
 	for _, n := range nodes {
-		if b, ok := BucketOf(n.Path); ok {
+		// A stray folder's number must not become the end of the line.
+		b, inBucket := BucketOf(n.Path)
+		if _, isItem := ParseItem(b, n); inBucket && isItem {
 			buckets = append(buckets, b)
 		}
 	}
