@@ -21,6 +21,7 @@ type Lease struct {
 	cancel   context.CancelCauseFunc
 	logger   *slog.Logger
 	deadline atomic.Pointer[time.Time]
+	margin   atomic.Int64
 	timer    *time.Timer
 	ended    atomic.Bool
 }
@@ -29,7 +30,7 @@ type Lease struct {
 func NewLease(logger *slog.Logger) *Lease {
 	l := &Lease{logger: logger}
 	ctx, cancel := context.WithCancelCause(context.Background())
-	l.ctx, l.cancel = coord.Polled(ctx, l.poll), cancel
+	l.ctx, l.cancel = coord.Polled(context.WithValue(ctx, leaseKey{}, l), l.poll), cancel
 	l.timer = time.AfterFunc(time.Hour, l.poll)
 	l.timer.Stop()
 	return l
@@ -38,6 +39,21 @@ func NewLease(logger *slog.Logger) *Lease {
 // Context ends, with coord.ErrLost, when the lease does.
 func (l *Lease) Context() context.Context { return l.ctx }
 
+type leaseKey struct{}
+
+// Deadline tells the owner of a Hold's or a Delivery's context when that ends
+// unless its lease is renewed, and the [Margin] that it then has to stop. The
+// margin follows the ttl that the store granted, which may be less than the one
+// asked for. Without a deadline, ok is false.
+func Deadline(ctx context.Context) (deadline time.Time, margin time.Duration, ok bool) {
+	if l, found := ctx.Value(leaseKey{}).(*Lease); found {
+		if at := l.deadline.Load(); at != nil {
+			return *at, time.Duration(l.margin.Load()), true
+		}
+	}
+	return time.Time{}, 0, false
+}
+
 // Renew notes that the store will keep the session for ttl after heard. It does
 // not revive a lease that has run out. Calls must not overlap.
 func (l *Lease) Renew(heard time.Time, ttl time.Duration) {
@@ -45,6 +61,7 @@ func (l *Lease) Renew(heard time.Time, ttl time.Duration) {
 		return
 	}
 	deadline := heard.Add(ttl - Margin(ttl))
+	l.margin.Store(int64(Margin(ttl)))
 	l.deadline.Store(&deadline)
 	l.timer.Reset(time.Until(deadline))
 }
