@@ -1,5 +1,5 @@
-// Package contract_test runs the contract suite, the fault tests and the interop
-// tests on real servers.
+// Package contract_test runs the contract suite on real servers. The folders
+// below it have the other tests that need them.
 package contract_test
 
 import (
@@ -7,14 +7,11 @@ import (
 	"os"
 	"testing"
 
-	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/coordkit/coordkit"
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/backend/etcd"
 	"github.com/coordkit/coordkit/backend/zk"
-	"github.com/coordkit/coordkit/coord"
 	"github.com/coordkit/coordkit/testserver"
 )
 
@@ -49,15 +46,6 @@ func eachServer(t *testing.T, test func(*testing.T, *testserver.Server)) {
 	for _, kind := range testserver.Kinds() {
 		t.Run(kind.String(), func(t *testing.T) { test(t, sharedServer(t, kind)) })
 	}
-}
-
-// openClient returns a client that is closed when the test ends.
-func openClient(t testing.TB, url string, opts ...coordkit.Option) coord.Client {
-	t.Helper()
-	client, err := coordkit.Open(t.Context(), url, opts...)
-	require.NoError(t, err)
-	t.Cleanup(func() { _ = client.Close() })
-	return client
 }
 
 // storeAt returns the backend for servers of this kind, or for proxies to them.
