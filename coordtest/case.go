@@ -51,6 +51,7 @@ func Cases() []Case {
 	return slices.Concat(
 		lockCases(), electionCases(), rwLockCases(), semaphoreCases(), locksCases(), turnCases(),
 		queueCases(), configCases(), registryCases(), idCases(), adminCases(), spaceCases(), clientCases(),
+		patternCases(),
 	)
 }
 
