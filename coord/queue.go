@@ -17,7 +17,7 @@ type Queue interface {
 	// Take waits for an item.
 	Take(ctx context.Context) (Delivery, error)
 	// TakeUpTo waits for one item and adds those that are ready, up to n. It stops
-	// early at 10,000 items or about 32 MiB.
+	// early at 10,000 items, or soon after 32 MiB.
 	TakeUpTo(ctx context.Context, n int) ([]Delivery, error)
 	// AckAll acknowledges each of ds that it can, and reports those it cannot.
 	AckAll(ctx context.Context, ds []Delivery) error

@@ -22,8 +22,9 @@ type scanner struct {
 	session *link.Session
 	indexID string
 	memos   map[layout.Bucket]*memo
-	// reach is how many buckets the last round needed.
+	// reach is how many buckets the last scan needed, and last is what it found.
 	reach int
+	last  survey
 }
 
 type memo struct {
@@ -35,11 +36,13 @@ type memo struct {
 	warned bool
 }
 
-// A survey is what one round found.
+// A survey is what one scan found.
 type survey struct {
 	picks []pick
-	// backlog means that more items are ready than were wanted.
-	backlog bool
+	// spare has ready items that come next, as far as they were in view.
+	spare []layout.Item
+	// rivals means that other clients are at work on the queue.
+	rivals bool
 	// lively are the buckets in which others can make an item ready.
 	lively  []layout.Bucket
 	nextDue int64
@@ -51,23 +54,48 @@ type bucketListing struct {
 	sealed bool
 }
 
-// A pass is one round's walk along the line.
+// A glance is a read of the index and of the buckets that the last known index puts
+// first. It takes one round trip, or none if it goes with a write.
+type glance struct {
+	known   *index
+	head    []layout.Bucket
+	queries []backend.Query
+	// answers is nil until it has been read.
+	answers [][]backend.Node
+}
+
+// A pass is one walk along the line.
 type pass struct {
 	*scanner
 	survey
 	consumer *consumer
 	want     int
+	// pool has the round's own claims, which count as free.
+	pool     map[string]*delivery
 	now      int64
 	listings map[layout.Bucket]bucketListing
 	untidy   bool
 	idle     []int
 }
 
-func (sc *scanner) scan(c *consumer, s *link.Session, g *link.Guard, want int) (survey, error) {
-	p := &pass{scanner: sc, consumer: c, want: want, now: time.Now().UnixMilli(), listings: map[layout.Bucket]bucketListing{}}
-	p.nextDue = never
-	p.wakeStirred(s)
-	x, err := p.readHead(s, g)
+// glanceAt plans a glance at no more than most buckets.
+func (sc *scanner) glanceAt(c *consumer, s *link.Session, most int) *glance {
+	sc.wakeStirred(c, s)
+	look := &glance{known: c.queue.cachedIndex(s)}
+	if look.known != nil {
+		p := pass{scanner: sc, now: time.Now().UnixMilli()}
+		look.head = p.unlisted(look.known, min(max(sc.reach, 1), most))
+	}
+	look.queries = append(c.queue.listQueries(look.head), c.queue.indexQuery())
+	return look
+}
+
+// scan starts from a glance that has been read, and reads further if it must.
+func (sc *scanner) scan(r *round, look *glance, want int) (survey, error) {
+	c, s, g := r.consumer, r.session, r.guard
+	p := &pass{scanner: sc, consumer: c, want: want, pool: r.pool, now: time.Now().UnixMilli(), listings: map[layout.Bucket]bucketListing{}}
+	p.nextDue, sc.last = never, survey{}
+	x, err := p.readHead(s, g, look)
 	if err != nil {
 		return survey{}, err
 	}
@@ -97,43 +125,31 @@ func (sc *scanner) scan(c *consumer, s *link.Session, g *link.Guard, want int) (
 			break
 		}
 	}
-	if sc.reach = visited; !p.backlog {
+	if sc.reach, sc.last = visited, p.survey; len(p.spare) < want {
 		sc.reach++
 	}
 	p.tidy(g, x)
 	return p.survey, nil
 }
 
-func (p *pass) wakeStirred(s *link.Session) {
-	c := p.consumer
+func (sc *scanner) wakeStirred(c *consumer, s *link.Session) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p.session != s {
-		p.session, p.memos = s, map[layout.Bucket]*memo{}
+	if sc.session != s {
+		sc.session, sc.memos, sc.last = s, map[layout.Bucket]*memo{}, survey{}
 		maps.DeleteFunc(c.held, func(_ string, d *delivery) bool { return d.session != s })
 	}
 	for b := range c.stirred {
-		if m := p.memos[b]; m != nil && !m.empty {
+		if m := sc.memos[b]; m != nil && !m.empty {
 			m.asleepUntil = 0
 		}
 	}
 	clear(c.stirred)
 }
 
-// readHead reads the index and, in the same round trip, the buckets that the last
-// known index puts first.
-func (p *pass) readHead(s *link.Session, g *link.Guard) (*index, error) {
-	q := p.consumer.queue
-	known := q.cachedIndex(s)
-	var head []layout.Bucket
-	if known != nil {
-		head = p.unlisted(known, max(p.reach, 1))
-	}
-	answers, err := s.Read(s.Context(), append(q.listQueries(head), q.indexQuery())...)
-	if err != nil {
-		return nil, err
-	}
-	x, err := q.sawIndex(s.Context(), s, g, link.First(answers[len(head)]))
+func (p *pass) readHead(s *link.Session, g *link.Guard, look *glance) (*index, error) {
+	known, head, answers := look.known, look.head, look.answers
+	x, err := p.consumer.queue.sawIndex(s.Context(), s, g, link.First(answers[len(head)]))
 	if err != nil {
 		return nil, err
 	}
@@ -190,7 +206,8 @@ func (p *pass) visit(s *link.Session, b layout.Bucket) error {
 	m.empty = len(items) == 0 && listing.sealed
 	p.untidy = p.untidy || m.empty
 
-	free, rivals := p.consumer.sift(items)
+	free, rivals := p.sift(items)
+	p.rivals = p.rivals || rivals
 	picked := len(p.picks)
 	nextDue, err := p.pickFrom(s, m, free)
 	p.nextDue = min(p.nextDue, nextDue)
@@ -203,12 +220,16 @@ func (p *pass) visit(s *link.Session, b layout.Bucket) error {
 }
 
 // sift returns the unclaimed items, and whether another client has claimed any.
-func (c *consumer) sift(items []layout.Item) (free []layout.Item, rivals bool) {
+func (p *pass) sift(items []layout.Item) (free []layout.Item, rivals bool) {
+	c := p.consumer
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	free = items[:0]
 	for _, item := range items {
-		if !item.Claimed {
+		if p.pool[item.ID] != nil {
+			item.HasState = false // it has been read
+			free = append(free, item)
+		} else if !item.Claimed {
 			free = append(free, item)
 		} else if c.held[item.ID] == nil {
 			rivals = true
@@ -246,7 +267,7 @@ func (p *pass) pickFrom(s *link.Session, m *memo, free []layout.Item) (nextDue i
 			}
 		}
 	}
-	p.backlog = len(ready) >= p.want
+	p.spare = ready
 	return nextDue, nil
 }
 

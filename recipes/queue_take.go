@@ -15,18 +15,11 @@ import (
 	"github.com/coordkit/coordkit/internal/link"
 )
 
-// The most that one round of a consumer claims.
-const (
-	roundItems = 10_000
-	roundBytes = 32 << 20
-)
-
 // linger keeps a consumer's watches between the takes of a busy worker.
 const linger = 100 * time.Millisecond
 
-// A consumer serves all of a client's takers of one queue, in rounds: read the
-// head of the line afresh, and claim as many items as they wait for. So takers of
-// one client never race each other, and none misses an item that came back.
+// A consumer serves all of a client's takers of one queue, in rounds, so that they
+// never race each other.
 type consumer struct {
 	queue *queueState
 	// signal has the next round start.
@@ -117,7 +110,7 @@ func (c *consumer) dismiss(t *taker, got []*delivery, err error) {
 func (c *consumer) run() {
 	l := c.queue.link
 	for c.awaitTakers() {
-		if err := l.Do(l.Context(), link.Data, c.round); err != nil {
+		if err := l.Do(l.Context(), link.Data, c.serve); err != nil {
 			c.mu.Lock()
 			for _, t := range c.takers {
 				c.dismiss(t, nil, err)
@@ -164,7 +157,7 @@ func (c *consumer) demand(takers []*taker) (want int) {
 	return min(want, roundItems)
 }
 
-func (c *consumer) round(s *link.Session, g *link.Guard) error {
+func (c *consumer) serve(s *link.Session, g *link.Guard) error {
 	select {
 	case <-c.signal:
 	default:
@@ -173,66 +166,21 @@ func (c *consumer) round(s *link.Session, g *link.Guard) error {
 	c.mu.Lock()
 	takers := slices.Clone(c.takers)
 	c.mu.Unlock()
-	want := c.demand(takers)
-	if want == 0 {
+	if c.demand(takers) == 0 {
 		return nil
 	}
-	found, err := c.scanner.scan(c, s, g, want)
-	if err != nil {
-		return err
-	}
-	if len(found.picks) == 0 {
+	r := &round{consumer: c, session: s, guard: g, takers: takers, pool: map[string]*delivery{}}
+	found, err := r.claimHead()
+	c.handOut(takers, r.close(found.picks))
+	switch {
+	case errors.Is(err, coord.ErrUnknownOutcome):
+		return link.ErrAgain
+	case err == nil && len(found.picks) == 0:
 		return c.awaitChange(s, g, found)
-	}
-	if found.backlog {
+	case len(found.spare) > 0:
 		c.watchOnly(nil)
 	}
-	claimed, err := c.claim(s, g, found.picks[:min(len(found.picks), c.demand(takers))])
-	c.handOut(takers, claimed)
-	if link.AsConflict(err) != nil || errors.Is(err, coord.ErrUnknownOutcome) {
-		return link.ErrAgain
-	}
 	return err
-}
-
-// claimsPerWrite leaves room in a write for three ops and a read for each item.
-const claimsPerWrite = link.MaxSteps / 4
-
-// claim goes in order and stops at the first conflict, so that it never takes an
-// item while an earlier one that it wanted is still free.
-func (c *consumer) claim(s *link.Session, g *link.Guard, picks []pick) (claimed []*delivery, err error) {
-	size := 0
-	for some := range slices.Chunk(picks, claimsPerWrite) {
-		w := link.Write{Guard: g}
-		for _, p := range some {
-			stateIs := backend.Absent()
-			if p.stateVersion != 0 {
-				stateIs = backend.AtVersion(p.stateVersion)
-			}
-			w.Ops = append(w.Ops,
-				backend.Op{Kind: backend.Check, Path: p.Path, If: backend.Present()},
-				backend.Op{Kind: backend.Put, Path: p.Claim(), If: backend.Absent(), Ephemeral: true},
-				backend.Op{Kind: backend.Put, Path: p.State(), Data: layout.State{Attempts: p.state.Attempts + 1}.Encode(), If: stateIs})
-			w.Reads = append(w.Reads, backend.Query{Path: p.Path})
-		}
-		result, err := s.Write(s.Context(), w)
-		if err != nil {
-			return claimed, err
-		}
-		for i, p := range some {
-			d := c.queue.newDelivery(s, result.Rev, p.Item, p.state.Attempts+1, backend.AtVersion(p.stateVersion+1))
-			if body := link.First(result.Reads[i]); body == nil {
-				d.drop()
-			} else {
-				d.stored, d.body = body.Data, append([]byte{}, body.Data...)
-				size, claimed = size+len(body.Data), append(claimed, d)
-			}
-		}
-		if size > roundBytes {
-			break
-		}
-	}
-	return claimed, nil
 }
 
 // handOut gives every taker one item before any gets more. What was claimed for
