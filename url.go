@@ -80,7 +80,8 @@ func splitURL(text string) (u storeURL, err error) {
 	}
 	rest, query, _ := strings.Cut(rest, "?")
 	authority, root, _ := strings.Cut(rest, "/")
-	if strings.ContainsAny(root, "@#") || strings.Contains(query, "#") || strings.Contains(query, "@") && !strings.Contains(strings.SplitN(query, "@", 2)[0], "=") {
+	parameter, _, _ := strings.Cut(query, "=")
+	if strings.ContainsAny(root, "@#") || strings.Contains(query, "#") || strings.Contains(query, "@") && !slices.Contains(known.parameters, parameter) {
 		// Probably the end of a password, so no later error may quote it.
 		return u, invalidURL("write / ? # in a password, and @ # in a root, as %%2F %%3F %%23 %%40")
 	}
