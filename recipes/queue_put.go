@@ -147,6 +147,10 @@ func (q *queueState) appendItems(x *index, calls []*batch.Call[*put, struct{}], 
 	}
 	next, replacement := x.Index, (*layout.Index)(nil)
 	bucket, changed := next.Place(first.priority, earliest, time.Now().UnixMilli(), rand.IntN(meanBucket) < count)
+	if !bucket.InRange() {
+		q.index.Store(nil) // deleting the node mends it
+		return nil, layout.Corrupt(q.paths.Index, "an index with room for another bucket")
+	}
 	if changed {
 		replacement = &next
 	}

@@ -93,6 +93,16 @@ func TestCorruptQueueIndexIsBuiltAgain(t *testing.T) {
 	})
 }
 
+func TestPutRefusesAnIndexWithNoNumbersLeft(t *testing.T) {
+	atSite(t, func(s *site) {
+		s.plant("/app/items/q/index/a", "")
+		path := s.plant("/app/queues/q", `{"id":"a","next":1125899906842624}`)
+		s.requireNamed(path, s.Queue("q").Put(s.ctx, nil))
+		s.remove(path)
+		s.requireFlow()
+	})
+}
+
 func TestQueueOutlivesItsIndex(t *testing.T) {
 	for _, part := range []string{"/queues/", "/index/"} {
 		atSite(t, func(s *site) {

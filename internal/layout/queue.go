@@ -56,8 +56,11 @@ func BucketOf(path string) (b Bucket, ok bool) {
 	var err1, err2 error
 	b.Priority, err1 = strconv.Atoi(priority)
 	b.Number, err2 = strconv.ParseInt(number, 10, 64)
-	return b, err1 == nil && err2 == nil && b.Number > 0 && b.Number < maxBucket
+	return b, err1 == nil && err2 == nil && b.InRange()
 }
+
+// InRange reports whether an index can list b.
+func (b Bucket) InRange() bool { return b.Number > 0 && b.Number < maxBucket }
 
 // List asks for the names in a bucket.
 func (q Queue) List(b Bucket) backend.Query {
