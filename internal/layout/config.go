@@ -69,7 +69,7 @@ func (l Layout) KeyOf(path string) (string, error) {
 	levels := strings.Split(rest, folderMark+"/")
 	for i, level := range levels {
 		var ok bool
-		if levels[i], ok = Unescape(level); !ok {
+		if levels[i], ok = Unescape(level); !ok || strings.Contains(levels[i], "/") {
 			return "", Corrupt(path, "a config key")
 		}
 	}
