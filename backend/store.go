@@ -73,7 +73,8 @@ var ErrInDoubt = errors.New("no reply from the store")
 type Wait struct {
 	// Own is the contender's node, or "" if it has none.
 	Own string
-	// Ahead are the nodes that it waits for, all in one folder.
+	// Ahead are the nodes that it waits for, all in one folder. One that is made
+	// again, after Own, is gone.
 	Ahead []string
 	// HandOff asks for [Gone.HandedOff]. Ahead then has one node.
 	HandOff bool

@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 
@@ -68,21 +69,25 @@ func (s *session) alreadyGone(ctx context.Context, c *connection, w backend.Wait
 	if w.HandOff {
 		paths = append(slices.Clip(paths), w.Ahead[0]+batonSuffix)
 	}
+	ownCreated := int64(math.MaxInt64) // Own comes first in paths
 	for some := range slices.Chunk(paths, maxOps) {
 		requests := make([]*pb.RangeRequest, len(some))
 		for i, path := range some {
-			requests[i] = &pb.RangeRequest{Key: s.key(path), CountOnly: true, Serializable: true}
+			requests[i] = &pb.RangeRequest{Key: s.key(path), KeysOnly: true, Serializable: true}
 		}
 		response, err := c.txn(ctx, &pb.TxnRequest{Success: asOps(requests)})
 		if err != nil {
 			return nil, nil, err
 		}
 		for i, reply := range response.Responses {
-			exists := reply.GetResponseRange().Count > 0
-			if path, isBaton := strings.CutSuffix(some[i], batonSuffix); isBaton {
-				batons[path] = exists
-			} else {
-				gone[path] = !exists
+			kvs := reply.GetResponseRange().Kvs
+			switch path, isBaton := strings.CutSuffix(some[i], batonSuffix); {
+			case isBaton:
+				batons[path] = len(kvs) > 0
+			case len(kvs) > 0 && path == w.Own:
+				ownCreated = kvs[0].CreateRevision
+			default: // etcd's own Mutex puts the same key each time, and that one waits for us
+				gone[path] = len(kvs) == 0 || kvs[0].CreateRevision > ownCreated
 			}
 		}
 	}
