@@ -62,7 +62,7 @@ type Role int
 // The roles.
 const (
 	// Either may be a node, a folder or both. Where folders are real, one that
-	// has children and no data is only a folder.
+	// has children and has never been given data is only a folder.
 	Either Role = iota
 	Leaf
 	Folder

@@ -39,7 +39,20 @@ type Op struct {
 	// Nested marks a node that may be a folder too, or may get a node at its
 	// folder's path: see [Either].
 	Nested bool
+	// Keep is for a tree that another library shares.
+	Keep Keep
 }
+
+// Keep says which of the folders made for a node outlast it, where folders are real.
+type Keep int
+
+// The folders to keep. By default none, or all for a Nested node.
+const (
+	// KeepAbove keeps all but the folder of an ephemeral node. A Nested Put with
+	// it is refused rather than written to such a folder, which would take it along.
+	KeepAbove Keep = iota + 1
+	KeepAll
+)
 
 // Size is about how many bytes op adds to a request, at most.
 func (op Op) Size() int { return len(op.Data) + 2*len(op.Path) + 96 }

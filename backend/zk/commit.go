@@ -26,6 +26,8 @@ type commit struct {
 	// checkedStripes has versions from before those looks.
 	checkedStripes map[string]int32
 	made           []string
+	// remake has the ACL of each op's znode that must be made anew: see vetFolders.
+	remake map[int][]zk.ACL
 }
 
 func (s *session) Commit(ctx context.Context, txn backend.Txn) (backend.Result, error) {
@@ -122,7 +124,7 @@ func (c *commit) mend(p plan, at int, cause error, reads [][]backend.Node) error
 
 // needsLook is for the ops that cannot be planned from their condition alone.
 func needsLook(op backend.Op) bool {
-	return op.If.Test == backend.TestRev || op.Kind == backend.Check && op.If.Test == backend.TestVersion && int32(op.If.Value-1) == anyVersion
+	return mayHitContainer(op) || op.If.Test == backend.TestRev || op.Kind == backend.Check && op.If.Test == backend.TestVersion && int32(op.If.Value-1) == anyVersion
 }
 
 // isGuessed is for the ops whose failure need not mean that a condition has failed.
@@ -173,7 +175,7 @@ func (c *commit) look(which func(backend.Op) bool, fresh bool) error {
 	}
 	switch {
 	case failed == nil:
-		return nil
+		return c.vetFolders()
 	case fresh || c.conn.alone.Load() || c.areNewer(failed):
 		return &backend.Conflict{Ops: failed}
 	}
@@ -208,7 +210,7 @@ func (c *commit) makeFolders(p plan, from int) error {
 	var mu sync.Mutex
 	return pipeline(len(folders), func(i int) error {
 		op := ops[folders[i]]
-		made, err := c.makeFolder(folders[i], op.Nested || op.Kind == backend.Draw, c.acl)
+		made, err := c.makeFolderFor(op, folders[i])
 		if op.Kind != backend.Draw { // a counter's folder is never deleted: its numbers would repeat
 			mu.Lock()
 			defer mu.Unlock()

@@ -1,6 +1,9 @@
 package zk
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/go-zookeeper/zk"
 
 	"github.com/coordkit/coordkit/backend"
@@ -35,6 +38,11 @@ func (c *commit) plan() plan {
 	p := plan{acl: c.acl, requests: make([]any, 0, len(c.txn.Ops)), opOf: make([]int, 0, len(c.txn.Ops))}
 	for stripe, version := range c.checkedStripes {
 		p.check(target{noOp, stripe, true, true, version}, nil)
+	}
+	for i, acl := range c.remake { // first, while they still have no children
+		t := c.target(i)
+		p.add(t, &zk.DeleteRequest{Path: t.path, Version: 0})
+		p.add(t, &zk.CreateRequest{Path: t.path, Acl: acl})
 	}
 	var toBump map[string]bool
 	bump := func(path string) {
@@ -90,7 +98,9 @@ func (c *commit) planOp(p *plan, op backend.Op, t target) {
 	case op.Kind == backend.Check:
 		p.check(t, nil)
 	case op.Kind == backend.Put && !t.exists:
-		p.create(t, op.Data, flags)
+		if p.create(t, op.Data, flags); op.Nested && len(op.Data) == 0 {
+			p.set(t, op.Data) // so that it is not blank
+		}
 	case op.Kind == backend.Put && op.Ephemeral: // an owner cannot be changed
 		p.delete(t)
 		p.create(t, op.Data, flags)
@@ -100,7 +110,7 @@ func (c *commit) planOp(p *plan, op backend.Op, t target) {
 		p.create(t, nil, 0)
 		p.delete(t)
 	case !t.exists:
-	case op.Nested && seen != nil && seen.stat.NumChildren > 0: // it stays as a folder
+	case op.Nested && (seen != nil && seen.stat.NumChildren > 0 || c.putsBelow(op.Path)): // it stays as a folder
 		p.set(t, nil)
 	case op.HandOff:
 		p.set(t, nil)
@@ -108,6 +118,12 @@ func (c *commit) planOp(p *plan, op backend.Op, t target) {
 	default:
 		p.delete(t)
 	}
+}
+
+func (c *commit) putsBelow(folder string) bool {
+	return slices.ContainsFunc(c.txn.Ops, func(op backend.Op) bool {
+		return op.Kind == backend.Put && strings.HasPrefix(op.Path, folder+"/")
+	})
 }
 
 func (p *plan) add(t target, request any) {

@@ -95,8 +95,11 @@ type znode struct {
 }
 
 func (n *znode) isNode(role backend.Role) bool {
-	return role != backend.Either || n.Owner != "" || len(n.Data) > 0 || n.Data != nil && n.stat.NumChildren == 0
+	return role != backend.Either || n.Owner != "" || len(n.Data) > 0 || n.Data != nil && (n.stat.NumChildren == 0 || !n.isBlank())
 }
+
+// isBlank is true of a znode as libraries make it for a folder: empty, and never written to.
+func (n *znode) isBlank() bool { return len(n.Data) == 0 && n.stat.Version == 0 }
 
 // fetch is nil for a missing node, on which it leaves no watch.
 func (s *session) fetch(path string, watch bool) (*znode, error) {

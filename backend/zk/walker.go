@@ -121,7 +121,7 @@ func (w *walker) listed(folder string, names []string) {
 func (w *walker) discover(path string) {
 	number, spent := sequenceOf(path)
 	switch role := w.query.RoleOf(path); {
-	case role == backend.Skip:
+	case role == backend.Skip || w.query.Depth == backend.One:
 	case role == backend.Folder:
 		w.toList[path] = struct{}{}
 	case role == backend.Leaf && w.query.Detail == backend.Names && !spent:
@@ -150,15 +150,21 @@ func (w *walker) fetchWave(ctx context.Context) error {
 }
 
 func (w *walker) fetched(n *znode) {
-	role := w.query.RoleOf(n.Path)
+	role, blank := w.query.RoleOf(n.Path), n.isBlank()
 	if w.changes[n.Path] = nil; n.isNode(role) {
 		if w.changes[n.Path] = &n.Node; w.query.Detail != backend.Full {
 			n.Data = nil
 		}
 	}
-	mayHoldMore := role == backend.Either && w.query.Depth == backend.Tree && n.Owner == ""
-	if _, listed := w.folders[n.Path]; mayHoldMore && !listed && (w.listener != nil || n.stat.NumChildren > 0) {
+	if _, listed := w.folders[n.Path]; listed || role != backend.Either || n.Owner != "" {
+		return
+	}
+	if w.query.Depth == backend.Tree && (w.listener != nil || n.stat.NumChildren > 0) {
 		w.toList[n.Path] = struct{}{}
+	}
+	// Its children decide whether it is a node, so it is fetched again once they are watched.
+	if blank && w.listener != nil {
+		w.toList[n.Path], w.toFetch[n.Path] = struct{}{}, struct{}{}
 	}
 }
 
