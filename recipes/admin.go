@@ -35,22 +35,26 @@ func (a admin) RaiseFloor(ctx context.Context, n int64) error {
 }
 
 func (a admin) Evict(ctx context.Context, id string) error {
-	return failed("evict contender", id, a.touch(ctx, id, func(_ layout.Line, seats []layout.Seat) (backend.Op, bool) {
-		return backend.Op{Kind: backend.Delete, If: backend.Present()}, true
+	return failed("evict contender", id, a.touch(ctx, id, func(_ layout.Line, seats []layout.Seat) (backend.Op, error) {
+		return backend.Op{Kind: backend.Delete}, nil
 	}))
 }
 
 // AskToRelease writes to the holder's node, which its holder watches. It must not
 // write to a waiter's: with that waiter's leaving, it would look like a hand-off.
 func (a admin) AskToRelease(ctx context.Context, id string) error {
-	return failed("ask holder", id, a.touch(ctx, id, func(line layout.Line, seats []layout.Seat) (backend.Op, bool) {
+	return failed("ask holder", id, a.touch(ctx, id, func(line layout.Line, seats []layout.Seat) (backend.Op, error) {
 		own, ahead := seats[len(seats)-1], seats[:len(seats)-1]
-		return backend.Op{Kind: backend.Put, Data: line.AskData(own.Node), If: backend.Present()}, len(inTheWay(own.Kind, ahead)) == 0
+		if len(inTheWay(own.Kind, ahead)) > 0 {
+			return backend.Op{}, coord.ErrNotFound
+		}
+		data, err := line.AskData(own.Node)
+		return backend.Op{Kind: backend.Put, Data: data}, err
 	}))
 }
 
 // touch writes to a contender's node. plan gets the line up to and including it.
-func (a admin) touch(ctx context.Context, id string, plan func(layout.Line, []layout.Seat) (backend.Op, bool)) error {
+func (a admin) touch(ctx context.Context, id string, plan func(layout.Line, []layout.Seat) (backend.Op, error)) error {
 	path := a.client.layout.Root + "/" + id
 	line, ok := a.client.layout.LineOf(path)
 	if !ok {
@@ -67,16 +71,17 @@ func (a admin) touch(ctx context.Context, id string, plan func(layout.Line, []la
 		if err != nil {
 			return err
 		}
-		at := slices.IndexFunc(seats, func(seat layout.Seat) bool { return seat.Path == path && seat.Owner != "" })
+		at := slices.IndexFunc(seats, func(seat layout.Seat) bool { return seat.Path+line.IDSuffix(seat.Node) == path && seat.Owner != "" })
 		if at < 0 {
 			return coord.ErrNotFound
 		}
-		op, ok := plan(line, seats[:at+1])
-		if op.Path = path; !ok {
-			return coord.ErrNotFound
+		op, err := plan(line, seats[:at+1])
+		if err != nil {
+			return err
 		}
+		op.Path, op.If = seats[at].Path, backend.AtRev(seats[at].Rev) // etcd's clients change a key, and use it again
 		if _, err = s.Write(ctx, link.Write{Ops: []backend.Op{op}}); link.AsConflict(err) != nil {
-			return coord.ErrNotFound
+			return link.ErrAgain
 		}
 		return err
 	})

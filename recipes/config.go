@@ -96,12 +96,7 @@ func (c config) WatchTree(ctx context.Context, dir string) iter.Seq2[[]coord.Eve
 		err = c.client.follow(ctx, err, link.Data, q, func(changes []link.Change) error {
 			events := make([]coord.Event, 0, len(changes))
 			for _, change := range changes {
-				if change.Kind == coord.Deleted && notKeys[change.Path] {
-					delete(notKeys, change.Path)
-					continue
-				}
-				if !c.client.layout.IsKey(change.Node) {
-					notKeys[change.Path] = true
+				if !c.asKeyChange(&change, notKeys) {
 					continue
 				}
 				event, err := c.event(change)
@@ -119,6 +114,23 @@ func (c config) WatchTree(ctx context.Context, dir string) iter.Seq2[[]coord.Eve
 		})
 		finish(yield, failed("watch config below", dir, err))
 	}
+}
+
+// asKeyChange is false for a change to another library's contender or instance,
+// which it keeps in notKeys. A node that changes sides is created or deleted.
+func (c config) asKeyChange(change *link.Change, notKeys map[string]bool) bool {
+	exists := change.Kind != coord.Deleted
+	was, is := change.Kind != coord.Created && !notKeys[change.Path], exists && c.client.layout.IsKey(change.Node)
+	if delete(notKeys, change.Path); exists && !is {
+		notKeys[change.Path] = true
+	}
+	switch {
+	case !is:
+		change.Kind = coord.Deleted
+	case !was:
+		change.Kind = coord.Created
+	}
+	return was || is
 }
 
 func (c config) event(change link.Change) (event coord.Event, err error) {

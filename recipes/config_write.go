@@ -110,7 +110,7 @@ func (c config) plan(ctx context.Context, s *link.Session, g *link.Guard, edits 
 	var queries []backend.Query
 	for i, e := range edits {
 		op := &ops[i]
-		*op = backend.Op{Kind: backend.Put, Path: e.query.Path, Whole: len(edits) > 1, Nested: places.Dialect != layout.Own}
+		*op = backend.Op{Kind: backend.Put, Path: e.query.Path, Whole: len(edits) > 1, Nested: places.Dialect != layout.Own, Keep: places.Keep()}
 		if e.Delete {
 			op.Kind, op.Reusable = backend.Delete, true
 		} else {

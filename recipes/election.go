@@ -55,7 +55,7 @@ func (e election) leaderOf(ctx context.Context, nodes []backend.Node) (coord.Lea
 	if err != nil {
 		return coord.Leader{}, err
 	}
-	if len(first) == 0 {
+	if len(first) == 0 || first[0].Rank != seats[0].Rank { // etcd's candidates use a key again
 		return coord.Leader{}, errResigned
 	}
 	all, err := e.client.standings(e.lines[0], first, guard.Floor)
@@ -68,7 +68,7 @@ func (e election) leaderOf(ctx context.Context, nodes []backend.Node) (coord.Lea
 func (e election) Observe(ctx context.Context) iter.Seq2[coord.Leader, error] {
 	return func(yield func(coord.Leader, error) bool) {
 		line, last := map[string]backend.Node{}, coord.Leader{Token: -1}
-		err := e.client.follow(ctx, e.err, link.Presence, e.lines[0].Query(backend.Names), func(changes []link.Change) error {
+		err := e.client.follow(ctx, e.err, link.Presence, e.lines[0].LeaderQuery(), func(changes []link.Change) error {
 			for _, change := range changes {
 				if line[change.Path] = change.Node; change.Kind == coord.Deleted {
 					delete(line, change.Path)

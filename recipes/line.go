@@ -103,7 +103,7 @@ func (c contest) appendSeats(ctx context.Context, s *link.Session, g *link.Guard
 	}
 	w := link.Write{Guard: g}
 	for _, line := range c.lines {
-		w.Ops = append(w.Ops, backend.Op{Kind: backend.Append, Path: line.NewSeat(c.kind, s.ID()), Data: line.EncodeCard(card), Ephemeral: true})
+		w.Ops = append(w.Ops, backend.Op{Kind: backend.Append, Path: line.NewSeat(c.kind, s.ID()), Data: line.EncodeCard(card), Ephemeral: true, Keep: c.client.layout.Keep()})
 		w.Reads = append(w.Reads, line.Query(backend.Names))
 	}
 	if c.unfair {
@@ -155,7 +155,7 @@ func (c *Client) standings(line layout.Line, nodes []backend.Node, floor int64) 
 		}
 		holding = holding && len(inTheWay(seat.Kind, seats[:i])) == 0
 		all[i] = standing{
-			coord.Contender{ID: c.contenderID(seat.Path), Identity: card.Identity, Holding: holding, Since: card.Since},
+			coord.Contender{ID: c.contenderID(seat.Path) + line.IDSuffix(seat.Node), Identity: card.Identity, Holding: holding, Since: card.Since},
 			coord.Leader{Value: card.Value, Token: card.TokenAt(seat.Created)},
 		}
 	}

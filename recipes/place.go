@@ -65,6 +65,9 @@ func (p *place) seatsAhead(listings [][]backend.Node) ([][]layout.Seat, error) {
 		if own < 0 {
 			return nil, errEvicted
 		}
+		if err := line.CheckBehind(seats[own+1:]); err != nil {
+			return nil, err
+		}
 		if ahead[i] = seats[:own]; len(p.lines) > 1 { // in etcd's layout, lock a/b is in a's line too
 			ahead[i] = slices.DeleteFunc(ahead[i], func(s layout.Seat) bool { return slices.Contains(p.seats, s.Path) })
 		}
@@ -85,16 +88,20 @@ func (p *place) agreed() (kind layout.Kind, err error) {
 }
 
 func (p *place) list(ctx context.Context, fresh bool) ([][]layout.Seat, error) {
+	listings, err := p.readLines(ctx, fresh)
+	if err != nil {
+		return nil, err
+	}
+	return p.seatsAhead(listings)
+}
+
+func (p *place) readLines(ctx context.Context, fresh bool) ([][]backend.Node, error) {
 	queries := make([]backend.Query, len(p.lines))
 	for i, line := range p.lines {
 		queries[i] = line.Query(backend.Names)
 		queries[i].Fresh = fresh
 	}
-	listings, err := p.session.Read(ctx, queries...)
-	if err != nil {
-		return nil, err
-	}
-	return p.seatsAhead(listings)
+	return p.session.Read(ctx, queries...)
 }
 
 // wait returns when nobody is in the way. A neighbour that leaves may have been
@@ -110,7 +117,7 @@ func (p *place) wait(ctx context.Context, patient bool) error {
 			return coord.ErrHeld
 		}
 		p.waited = true
-		gone, err := p.session.Await(ctx, w)
+		gone, err := p.await(ctx, w)
 		switch {
 		case err != nil:
 			return err

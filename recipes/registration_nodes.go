@@ -93,6 +93,7 @@ func (l *listing) write(s *link.Session, g *link.Guard, record layout.Record, se
 		return err
 	}
 	ops := []backend.Op{replace(s, l.path, data, seen.node)}
+	ops[0].Keep = l.service.Keep()
 	if seen.twin != nil && seen.twin.Owner == s.ID() {
 		ops = append(ops, backend.Op{Kind: backend.Check, Path: l.twin(), If: backend.Present()})
 	} else {

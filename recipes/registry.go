@@ -50,6 +50,7 @@ func (r registry) instances(ctx context.Context, name string) ([]coord.Instance,
 	if err != nil {
 		return nil, err
 	}
+	nodes = slices.DeleteFunc(nodes, service.Ignores)
 	instances := make([]coord.Instance, len(nodes))
 	for i, n := range nodes {
 		if instances[i], err = instanceOf(service, n); err != nil {
@@ -134,7 +135,7 @@ func (r *roster) await(ctx context.Context, sub *link.Subscription) ([]link.Chan
 func (r *roster) apply(changes []link.Change, trustRemovals time.Time) (changed bool, err error) {
 	var added []coord.Instance
 	for _, change := range changes {
-		if change.Kind == coord.Deleted {
+		if change.Kind == coord.Deleted || r.service.Ignores(change.Node) {
 			id, _ := r.service.IDOf(change.Path)
 			r.missing[id] = trustRemovals
 			continue

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
 )
 
@@ -64,6 +65,18 @@ func (l Layout) Space(name string) (Layout, error) {
 	inner := l.Spaces()
 	inner.space = l.space + Escape(name) + spaceMark
 	return inner, CheckName(name)
+}
+
+// Keep says which folders outlast their nodes. In another library's layout a
+// folder may get a value, and a kazoo Lock fails for good once its folder is gone.
+func (l Layout) Keep() backend.Keep {
+	switch l.Dialect {
+	case Curator:
+		return backend.KeepAbove
+	case Kazoo:
+		return backend.KeepAll
+	}
+	return 0
 }
 
 // folder is where all that one recipe stores is.

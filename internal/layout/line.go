@@ -103,8 +103,11 @@ func (l Layout) MayContend(n backend.Node) bool {
 		return true
 	}
 	_, isInstance := l.ServiceOf(n)
-	_, numbered := stem(n.Name())
-	return n.Owner != "" && !isInstance && (numbered || l.Dialect == Etcd)
+	_, named := stem(n.Name())
+	if l.Dialect == Etcd {
+		named = strings.HasPrefix(n.Name(), n.Owner)
+	}
+	return n.Owner != "" && !isInstance && named
 }
 
 // Query asks for the line's nodes in order.
@@ -114,6 +117,14 @@ func (l Line) Query(detail backend.Detail) backend.Query {
 		q.Depth = backend.Tree
 	}
 	return q
+}
+
+// LeaderQuery asks for enough of the line to notice each change of its leader.
+func (l Line) LeaderQuery() backend.Query {
+	if l.layout.Dialect == Etcd { // Proclaim changes the leader's value in place
+		return l.Query(backend.Stats)
+	}
+	return l.Query(backend.Names)
 }
 
 // Gate is the node that unfair contenders race for.
@@ -244,12 +255,4 @@ func (l Line) DecodeCard(n backend.Node, floor int64) (Card, error) {
 	}
 	c.Value = string(value)
 	return c, nil
-}
-
-// AskData is what to write to a holder's node to ask it to give up.
-func (l Line) AskData(n backend.Node) []byte {
-	if l.layout.Dialect == Curator {
-		return []byte("__REVOKE__") // what its revocation listeners look for
-	}
-	return n.Data
 }

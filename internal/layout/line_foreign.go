@@ -3,6 +3,7 @@ package layout
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/coordkit/coordkit/backend"
@@ -31,6 +32,8 @@ const (
 var (
 	sequenced  = regexp.MustCompile(`^(.*)\d{10}$`)
 	kazooLease = regexp.MustCompile(`^[0-9a-f]{32}$`)
+	// go-zookeeper, which does see kazoo's nodes, has no dashes in its prefix.
+	curatorName = regexp.MustCompile(`^_c_[0-9a-f]{8}-`)
 )
 
 func (l Line) foreignSeatName(kind Kind, session string) string {
@@ -94,26 +97,83 @@ func foreignRecipe(path string) Recipe {
 	return Lock
 }
 
-// agreeWithCurator refuses a line that mixes classes which sort it differently.
+// agreeWithCurator refuses a line that mixes classes which sort it differently. A
+// candidate takes after Curator's own if there are any, and else after ours.
 func (l Line) agreeWithCurator(kind Kind, ahead []Seat) (Kind, error) {
-	var selector *Seat
+	var latch, selector *Seat
 	for i, other := range ahead {
-		recipe := foreignRecipe(other.Path)
-		if (recipe == RWLock) != (l.Recipe == RWLock) || other.Latch && l.Recipe != Election {
+		switch {
+		case !l.sortsLike(other) || other.Latch && l.Recipe != Election:
 			return kind, l.cannotOrder(other.Node)
-		}
-		if recipe == Lock {
+		case isOurCandidate(other.Node):
+			kind.Latch = kind.Latch || other.Latch
+		case other.Latch:
+			latch = &ahead[i]
+		default:
 			selector = &ahead[i]
 		}
-		kind.Latch = kind.Latch || other.Latch
 	}
-	if kind.Latch && selector != nil {
+	switch {
+	case latch != nil && selector != nil:
 		return kind, l.cannotOrder(selector.Node)
+	case latch != nil || selector != nil:
+		kind.Latch = latch != nil
 	}
 	return kind, nil
 }
 
+func isOurCandidate(n backend.Node) bool {
+	return strings.Contains(n.Name(), selectorCandidate) || strings.Contains(n.Name(), latchCandidate)
+}
+
+// sortsLike reports whether Curator's class for this line and other's see each other.
+func (l Line) sortsLike(other Seat) bool {
+	if (foreignRecipe(other.Path) == RWLock) != (l.Recipe == RWLock) {
+		return false
+	}
+	return !other.Latch || l.Recipe == Election || isOurCandidate(other.Node)
+}
+
+// CheckBehind refuses a line in which a later contender does not wait for ours,
+// and so may be holding by now.
+func (l Line) CheckBehind(behind []Seat) error {
+	if l.layout.Dialect != Curator && l.layout.Dialect != Kazoo {
+		return nil
+	}
+	for _, other := range behind {
+		blind := curatorName.MatchString(other.Name())
+		if l.layout.Dialect == Curator {
+			blind = !l.sortsLike(other) || strings.Contains(other.Name(), kazooLock) || strings.Contains(other.Name(), kazooRead)
+		}
+		if blind {
+			return l.cannotOrder(other.Node)
+		}
+	}
+	return nil
+}
+
 func (l Line) cannotOrder(n backend.Node) error {
-	return fmt.Errorf("%w: layout=%s cannot order a %s with the node %q, which belongs to another kind of recipe",
+	return fmt.Errorf("%w: layout=%s cannot order this %s with the node %q, which belongs to another recipe or library",
 		coord.ErrInvalid, l.layout.Dialect, l.Recipe, n.Path)
+}
+
+// IDSuffix tells apart the attempts of one etcd session, which all have one key.
+func (l Line) IDSuffix(n backend.Node) string {
+	if l.layout.Dialect != Etcd || n.Name() != n.Owner {
+		return ""
+	}
+	return "@" + strconv.FormatInt(n.Created, 10)
+}
+
+// AskData is what to write to a holder's node to ask it to give up. Our holders
+// hear any write, so the node keeps its identity or value where it can.
+func (l Line) AskData(n backend.Node) ([]byte, error) {
+	switch {
+	case l.layout.Dialect != Curator:
+	case foreignRecipe(n.Path) == Election:
+		return nil, fmt.Errorf("%w: layout=curator cannot ask a leader: a LeaderLatch that waits for its node would never wake after the write", coord.ErrInvalid)
+	case len(n.Data) == 0: // as the node of a revocable lock always is
+		return []byte("__REVOKE__"), nil
+	}
+	return n.Data, nil
 }

@@ -1,9 +1,11 @@
 package layout
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -45,13 +47,35 @@ func (l Layout) ServiceOf(n backend.Node) (string, bool) {
 	name, ok := l.nameOf("services", folder)
 	if ok && l.Dialect != Own {
 		_, err := Service{name, folder, l}.Decode(n)
-		ok = err == nil
+		// An Addr alone is too little to tell an endpoint from config.
+		ok = err == nil && (l.Dialect != Etcd || bytes.Contains(n.Data, []byte(`"Op"`)))
 	}
 	return name, ok
 }
 
 // Query asks for the instances.
-func (s Service) Query() backend.Query { return backend.Query{Path: s.Folder, Depth: backend.Children} }
+func (s Service) Query() backend.Query {
+	if s.layout.Dialect == Etcd { // its endpoints' keys may have slashes
+		return backend.Query{Path: s.Folder, Depth: backend.Tree}
+	}
+	return backend.Query{Path: s.Folder, Depth: backend.Children}
+}
+
+// Ignores reports whether the other library would send no request to what is in n.
+func (s Service) Ignores(n backend.Node) bool {
+	switch s.layout.Dialect {
+	case Curator:
+		theirs := struct{ Enabled bool }{true}
+		return json.Unmarshal(n.Data, &theirs) == nil && !theirs.Enabled
+	case Etcd:
+		_, err := s.Decode(n)
+		return err != nil
+	}
+	return false
+}
+
+// Keep is for the write of an instance's node.
+func (s Service) Keep() backend.Keep { return s.layout.Keep() }
 
 // Path is the node of the instance with this ID.
 func (s Service) Path(id string) (string, error) {
@@ -69,11 +93,10 @@ func (s Service) Path(id string) (string, error) {
 
 // IDOf undoes Path.
 func (s Service) IDOf(path string) (string, bool) {
-	name := backend.Node{Path: path}.Name()
 	if s.layout.Dialect != Own {
-		return name, true
+		return strings.CutPrefix(path, s.Folder+"/")
 	}
-	return Unescape(name)
+	return Unescape(backend.Node{Path: path}.Name())
 }
 
 // Twin is the node, unique to one registration, that a newer one deletes to say
@@ -133,7 +156,7 @@ func (s Service) Encode(r Record) ([]byte, error) {
 	switch s.layout.Dialect {
 	case Curator:
 		// Curator would need a Java class for a payload, so Meta stays under our key.
-		theirs := curatorInstance{Name: s.Name, ID: r.ID, Address: r.Addr, Registered: time.Now().UnixMilli(), ServiceType: "DYNAMIC", Ours: &r}
+		theirs := curatorInstance{Name: path.Base(s.Folder), ID: r.ID, Address: r.Addr, Registered: time.Now().UnixMilli(), ServiceType: "DYNAMIC", Ours: &r}
 		if host, port, err := net.SplitHostPort(r.Addr); err == nil {
 			if number, err := strconv.ParseUint(port, 10, 16); err == nil {
 				theirs.Address, theirs.Port = host, new(int(number))
@@ -158,10 +181,13 @@ func (s Service) Decode(n backend.Node) (Record, error) {
 		ok = json.Unmarshal(n.Data, &theirs) == nil && theirs.ServiceType != ""
 		if r.Owner == "" {
 			r.Addr, r.Meta = theirs.addr(), flatten(theirs.Payload)
+			if delete(r.Meta, "@class"); len(r.Meta) == 0 {
+				r.Meta = nil
+			}
 		}
 	case Etcd:
 		theirs := etcdEndpoint{Ours: &r}
-		ok = json.Unmarshal(n.Data, &theirs) == nil && theirs.Op != nil
+		ok = json.Unmarshal(n.Data, &theirs) == nil && (theirs.Op != nil || theirs.Addr != "")
 		r.Addr, r.Meta = theirs.Addr, flatten(theirs.Metadata)
 	default:
 		ok = json.Unmarshal(n.Data, &r) == nil && r.Owner != ""
@@ -192,7 +218,6 @@ func flatten(data json.RawMessage) map[string]string {
 	if len(data) > 0 && json.Unmarshal(data, &fields) != nil {
 		fields = map[string]json.RawMessage{"value": data}
 	}
-	delete(fields, "@class")
 	if len(fields) == 0 {
 		return nil
 	}
