@@ -73,26 +73,28 @@ func (c *connection) attach(socket net.Conn, cfg Config, logger *slog.Logger) (e
 		}
 		return watchedSocket{socket, c.cancel}, nil
 	}
+	login := newLogin(cfg)
 	c.client, err = clientv3.New(clientv3.Config{
 		Context:   c.ctx,
 		Endpoints: []string{socket.RemoteAddr().String()},
-		Username:  cfg.User,
-		Password:  cfg.Password,
 		// One attempt: the client would send a write again if the server timed it out.
 		MaxUnaryRetries: 1,
 		Logger:          clientLogger(logger),
 		DialOptions: []grpc.DialOption{
 			grpc.WithContextDialer(dialOnce),
+			grpc.WithChainUnaryInterceptor(login.call),
+			grpc.WithChainStreamInterceptor(login.stream),
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
 			// Fixed windows spare the pings with which gRPC would size them.
 			grpc.WithStaticStreamWindowSize(4 << 20),
 			grpc.WithStaticConnWindowSize(8 << 20),
 		},
 	})
-	if err == nil {
-		c.kv = pb.NewKVClient(c.client.ActiveConnection())
+	if err != nil {
+		return err
 	}
-	return err
+	c.kv = pb.NewKVClient(c.client.ActiveConnection())
+	return login.renew(c.ctx, c.client.ActiveConnection(), login.token.Load())
 }
 
 // clientLogger passes the client's warnings on as debug messages.

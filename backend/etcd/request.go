@@ -64,15 +64,8 @@ func refusal(err error) error {
 	return nil
 }
 
-// txn sends again only a request that was refused for its token, which the client
-// has renewed meanwhile.
 func (c *connection) txn(ctx context.Context, request *pb.TxnRequest) (*pb.TxnResponse, error) {
-	for {
-		response, err := c.kv.Txn(ctx, request)
-		if err == nil || !is(err, rpctypes.ErrInvalidAuthToken, rpctypes.ErrAuthOldRevision) || c.client.Username == "" {
-			return response, err
-		}
-	}
+	return c.kv.Txn(ctx, request)
 }
 
 // key is the path itself. With no root it is the bare name, as other clients use.

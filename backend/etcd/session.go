@@ -105,21 +105,22 @@ func (s *session) keepAlive(c *connection) {
 // through the quorum then finds the same term.
 func (s *session) beat(c *connection) (err error) {
 	ctx := clientv3.WithRequireLeader(c.ctx)
-	if c.beats == nil {
-		if c.beats, err = pb.NewLeaseClient(c.client.ActiveConnection()).LeaseKeepAlive(ctx); err != nil {
-			return err
-		}
-	}
 	for {
+		if c.beats == nil {
+			if c.beats, err = pb.NewLeaseClient(c.client.ActiveConnection()).LeaseKeepAlive(ctx); err != nil {
+				return err
+			}
+		}
 		sent, seen := time.Now(), s.rev.Load()
 		if err := c.beats.Send(&pb.LeaseKeepAliveRequest{ID: s.id}); err != nil {
 			return err
 		}
 		renewed, err := c.beats.Recv()
-		if err != nil {
+		if isStaleToken(err) {
+			c.beats = nil // the read renews the token for the next stream
+		} else if err != nil {
 			return err
-		}
-		if renewed.TTL <= 0 {
+		} else if renewed.TTL <= 0 {
 			return s.end("the server no longer has its lease")
 		}
 		read, err := c.txn(ctx, &pb.TxnRequest{Success: asOps([]*pb.RangeRequest{{Key: s.key(s.cfg.Private), CountOnly: true}})})
@@ -128,7 +129,7 @@ func (s *session) beat(c *connection) (err error) {
 			return err
 		case read.Header.Revision < seen:
 			return s.end("the store's revision went backwards")
-		case read.Header.RaftTerm == renewed.Header.RaftTerm:
+		case c.beats != nil && read.Header.RaftTerm == renewed.Header.RaftTerm:
 			s.saw(read.Header)
 			s.lease.Renew(sent, s.ttl)
 			return nil

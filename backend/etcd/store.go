@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
@@ -31,8 +32,11 @@ func New(cfg Config) (store *Store, err error) {
 	if cfg.Hosts, err = dial.Hosts(cfg.Hosts, defaultPort); err != nil {
 		return nil, err
 	}
-	if cfg.User != "" && cfg.Password == "" { // the client would silently go without the user
+	if cfg.User != "" && cfg.Password == "" {
 		return nil, fmt.Errorf("%w: the user has no password", coord.ErrInvalid)
+	}
+	if !utf8.ValidString(cfg.User) || !utf8.ValidString(cfg.Password) {
+		return nil, fmt.Errorf("%w: etcd takes only UTF-8 as a user or password", coord.ErrInvalid)
 	}
 	if cfg.TLS != nil {
 		cfg.TLS = cfg.TLS.Clone()

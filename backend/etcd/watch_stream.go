@@ -1,16 +1,15 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"sync"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"github.com/coordkit/coordkit/coord"
 )
 
 // A watchStream carries a connection's watches. The client's own Watcher sets up
@@ -26,8 +25,8 @@ type watchStream struct {
 	// carries no ID, but answers come in order.
 	unconfirmed []int64
 	listeners   map[int64]*listener
-	// proven means that its token has worked. retired, that it takes no new watch.
-	proven, retired bool
+	// retired means that it takes no new watch.
+	retired bool
 }
 
 // A listener gathers the events of some watches.
@@ -68,9 +67,25 @@ func (c *connection) listen(ctx context.Context, watches ...*pb.WatchCreateReque
 	}
 	if _, err := l.wait(ctx, false); err != nil {
 		l.close()
+		if errors.Is(err, errWatchRefused) {
+			err = cmp.Or(c.mayRead(ctx, watches), err)
+		}
 		return nil, err
 	}
 	return l, nil
+}
+
+var errWatchRefused = errors.New("etcd refused a watch")
+
+// mayRead tells a missing permission from a stale token, which etcd 3.4 does not
+// do when it refuses a watch. It also renews the token for the next stream.
+func (c *connection) mayRead(ctx context.Context, watches []*pb.WatchCreateRequest) error {
+	reads := make([]*pb.RangeRequest, len(watches))
+	for i, watch := range watches {
+		reads[i] = &pb.RangeRequest{Key: watch.Key, RangeEnd: watch.RangeEnd, CountOnly: true, Serializable: true}
+	}
+	_, err := c.txn(ctx, &pb.TxnRequest{Success: asOps(reads)})
+	return err
 }
 
 // newWatchStream needs the connection's mutex.
@@ -142,16 +157,13 @@ func (w *watchStream) route(response *pb.WatchResponse) {
 	switch {
 	case l == nil:
 		return
-	case response.Created && response.Canceled && !w.proven:
-		w.retired, l.err = true, fmt.Errorf("%w: %s", coord.ErrDenied, response.CancelReason)
 	case response.Created && response.Canceled:
 		// A stream keeps its first token. When that expires, its watches go on,
 		// but new ones need a new stream.
-		w.retired, l.err = true, rpctypes.ErrInvalidAuthToken
+		w.retired, l.err = true, errWatchRefused
 	case response.Canceled:
 		l.err = rpctypes.ErrCompacted
 	case response.Created:
-		w.proven = true
 		l.unconfirmed--
 	}
 	l.events = append(l.events, response.Events...)
