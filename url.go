@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/backend/etcd"
@@ -106,6 +107,8 @@ func parseQuery(query, scheme string, known []string) (url.Values, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		switch {
+		case !slices.Contains(known, name) && strings.Contains(query, "@"): // the name may be from a password
+			return nil, invalidURL("unknown parameter: %s:// takes %s; write ? in a password as %%3F", scheme, strings.Join(known, ", "))
 		case !slices.Contains(known, name):
 			return nil, invalidURL("unknown parameter %q: %s:// takes %s", name, scheme, strings.Join(known, ", "))
 		case len(values[name]) > 1 || values.Get(name) == "":
@@ -157,7 +160,12 @@ func (u storeURL) readPassword() (string, error) {
 		return "", invalidURL("password_file: %w", err)
 	}
 	// Editors add a byte-order mark and a line ending.
-	return strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n"), nil
+	password := strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
+	// ZooKeeper accepts any password, and would make a new root that only this file opens.
+	if password == "" || !utf8.ValidString(password) || strings.ContainsAny(password, "\x00\r\n") {
+		return "", invalidURL("password_file: %q must hold one line of UTF-8", file)
+	}
+	return password, nil
 }
 
 func (u storeURL) tlsConfig(base *tls.Config) (*tls.Config, error) {
