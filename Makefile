@@ -33,3 +33,21 @@ bin/golangci-lint-$(GOLANGCI_LINT_VERSION):
 bench:
 	@if $(HAVE_DOCKER); then scripts/images/build.sh; fi
 	go run ./bench $(BENCHFLAGS)
+
+# For example: make soak SOAK_TIME=5m SOAK_SEED=7
+SOAK_TIME ?= 30m
+SOAK_SEED ?= $(shell date +%s)
+SOAK_SCHEDULES ?= 12000
+
+.PHONY: soak
+
+soak: images
+	go test -count=1 -v -timeout 0 ./contract_test/history -run Clusters -seed $(SOAK_SEED) -duration $(SOAK_TIME)
+	go test -count=1 -v -timeout 0 ./contract_test/history -run Memory -seed $(SOAK_SEED) -schedules $(SOAK_SCHEDULES)
+	COORDKIT_SOAK=1 go test -count=1 -v -timeout 2h ./contract_test/faults
+
+# For example: make release TARGETS='linux/amd64 darwin/arm64'
+.PHONY: release
+
+release:
+	scripts/release.sh $(TARGETS)
