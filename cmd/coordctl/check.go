@@ -14,6 +14,7 @@ import (
 
 	"github.com/coordkit/coordkit"
 	"github.com/coordkit/coordkit/cmd/coordctl/internal/safetext"
+	"github.com/coordkit/coordkit/coord"
 	"github.com/coordkit/coordkit/coordtest"
 )
 
@@ -51,11 +52,23 @@ func (a *app) check(ctx context.Context, cases []coordtest.Case) error {
 	if err != nil {
 		return err
 	}
+	if strings.HasPrefix(url, "migrate://") {
+		return usagef("check takes one store: give it the from URL, and then the to URL")
+	}
 	store, root, err := coordkit.StoreOf(url)
 	if err != nil {
 		return err
 	}
 	target := coordtest.ForStore(store, root, nil)
+	open := target.Open
+	target.Open = func(ctx context.Context, spec coordtest.ClientSpec) (client coord.Client, err error) {
+		// An Open that was cut short could make its root after that has been removed.
+		err = a.finish(ctx, func(ctx context.Context) error {
+			client, err = open(ctx, spec)
+			return err
+		})
+		return client, err
+	}
 	// This goes first, so that a store out of reach gives one error and not one for each case.
 	latencies, err := a.measure(ctx, target)
 	if err != nil {

@@ -66,11 +66,7 @@ func (a *app) measure(ctx context.Context, target coordtest.Target) (latencies [
 	progress := a.startProgress("Timing operations", samples)
 	defer progress.end()
 	root := "coordtest-" + strings.ToLower(rand.Text()[:16])
-	var client coord.Client
-	err = a.request(ctx, func(ctx context.Context) error {
-		client, err = target.Open(ctx, coordtest.ClientSpec{Root: root, Identity: a.identity})
-		return err
-	})
+	client, err := target.Open(ctx, coordtest.ClientSpec{Root: root, Identity: a.identity})
 	if err != nil {
 		return nil, err
 	}

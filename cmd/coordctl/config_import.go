@@ -42,7 +42,7 @@ those that have their value already.`,
 			if options.Encoding, err = htmlindex.Get(encoding); err != nil {
 				return usagef("unknown --encoding %q", encoding)
 			}
-			pairs, err = readConfigFile(args[0], options)
+			pairs, err = a.readConfigFile(args[0], options)
 			return err
 		},
 		RunE: a.connected(func(ctx context.Context, client coord.Client, args []string) error {
@@ -68,7 +68,7 @@ those that have their value already.`,
 	return cmd
 }
 
-func readConfigFile(path string, options configfile.Options) ([]configfile.Pair, error) {
+func (a *app) readConfigFile(path string, options configfile.Options) ([]configfile.Pair, error) {
 	read, format := os.ReadFile, configfile.FormatOf(path)
 	if path == "-" {
 		read, format = func(string) ([]byte, error) { return io.ReadAll(os.Stdin) }, "json"
@@ -83,6 +83,12 @@ func readConfigFile(path string, options configfile.Options) ([]configfile.Pair,
 	pairs, err := configfile.Parse(data, options)
 	if err != nil {
 		return nil, badFile(path, err)
+	}
+	quoted := func(p configfile.Pair) bool {
+		return len(p.Value) > 1 && p.Value[0] == '"' && strings.HasSuffix(p.Value, `"`)
+	}
+	if at := slices.IndexFunc(pairs, quoted); at >= 0 && options.Format == "properties" {
+		a.note("line %d: in a .properties file, quotes are part of the value; --format env drops them", pairs[at].Line)
 	}
 	return pairs, nil
 }

@@ -75,6 +75,8 @@ func (c Command) sendOrders(right context.Context, socket io.Writer, signals <-c
 		case next.Stop && leased:
 			// An eviction leaves the lease alive, and a rival may be starting now.
 			next.KillAt = earlier(at, time.Now().Add(min(c.Grace, margin/2)))
+		case next.Stop && errors.Is(context.Cause(right), coord.ErrLost): // and nothing says how long is safe
+			next.KillAt = time.Now()
 		case next.Stop:
 			next.KillAt = time.Now().Add(c.Grace)
 		case leased && !wasStopped:

@@ -4,6 +4,7 @@ package configfile
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -62,6 +63,9 @@ func Parse(data []byte, options Options) ([]Pair, error) {
 	text, err := decode(data, options.Encoding)
 	if err != nil {
 		return nil, err
+	}
+	if strings.TrimSpace(text) == "" { // which is what a failed export leaves
+		return nil, errors.New("the file is empty")
 	}
 	top, err := parsers[options.Format](text)
 	if err != nil {

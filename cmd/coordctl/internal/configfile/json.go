@@ -10,7 +10,7 @@ import (
 // parseJSON allows comments and trailing commas.
 func parseJSON(text string) (*node, error) {
 	// The parser wants a newline after a last comment.
-	top, err := hujson.Parse([]byte(text + "\n"))
+	top, err := hujson.Parse([]byte(strings.TrimSuffix(text, "\n") + "\n"))
 	if err != nil {
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 	}

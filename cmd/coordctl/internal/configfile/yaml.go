@@ -2,8 +2,10 @@ package configfile
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -18,7 +20,7 @@ func parseYAML(text string) (*node, error) {
 		case errors.Is(err, io.EOF):
 			return yamlReader{}.read(top)
 		case err != nil:
-			return nil, yamlError(err)
+			return nil, yamlError(err, text)
 		case len(document.Content) == 0 || document.Content[0].ShortTag() == "!!null": // a stray ---
 		case top != nil:
 			return nil, atLine(document.Line, "a second document begins: import one at a time")
@@ -28,16 +30,34 @@ func parseYAML(text string) (*node, error) {
 	}
 }
 
-func yamlError(err error) error {
+// yamlError adds the line, and a likely cause that cannot be seen in an editor.
+func yamlError(err error, text string) error {
 	bad, ok := errors.AsType[*yaml.LoadError](err)
-	switch {
-	case !ok || bad.Mark.Line == 0:
+	if !ok {
 		return err
-	case bad.ContextMsg != "" && bad.ContextMark.Line != bad.Mark.Line:
-		return atLine(bad.Mark.Line, "%s, %s that begins on line %d", bad.Message, bad.ContextMsg, bad.ContextMark.Line)
 	}
-	return atLine(bad.Mark.Line, "%s", bad.Message)
+	line, message := bad.Mark.Line, bad.Message
+	if line == 0 { // the parser does not say where it met a control code
+		at := strings.IndexFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\n' && r != '\t' })
+		line = 1 + strings.Count(text[:max(at, 0)], "\n")
+	}
+	if bad.ContextMsg != "" && bad.ContextMark.Line != line {
+		message += fmt.Sprintf(", %s that begins on line %d", bad.ContextMsg, bad.ContextMark.Line)
+	}
+	lines := strings.Split(text, "\n")
+	for i := min(line, len(lines)); i >= max(line-1, 1); i-- {
+		if strings.HasPrefix(strings.TrimLeft(lines[i-1], " "), "\t") {
+			return atLine(i, "it is indented with a tab, and YAML needs spaces (%s)", message)
+		}
+		if strings.Contains(lines[i-1], ":"+noBreakSpace) {
+			return atLine(i, "a no-break space follows the colon, and YAML needs a plain one (%s)", message)
+		}
+	}
+	return atLine(line, "%s", message)
 }
+
+// noBreakSpace comes with text that was copied from a web page.
+const noBreakSpace = "\u00a0"
 
 // A yamlReader remembers what it has read, for aliases; nil is being read.
 type yamlReader map[*yaml.Node]*node
@@ -95,6 +115,8 @@ func (r yamlReader) readMapping(y *yaml.Node) (*node, error) {
 			return nil, err
 		case name.kind != scalar:
 			return nil, atLine(key.Line, "a key is a list or a mapping")
+		case key.Style == 0 && strings.HasPrefix(name.text, noBreakSpace):
+			return nil, atLine(key.Line, "it is indented with no-break spaces, and YAML needs plain ones")
 		case key.ShortTag() != "!!merge":
 			n.members = append(n.members, member{name.text, key.Line, value})
 		case value.kind == list:

@@ -64,6 +64,6 @@ func JSON(v any, indent string) ([]byte, error) {
 // Redact hides the password of each URL in a message, also in a URL that is
 // escaped inside another. A URL typed in the wrong place gets quoted by errors.
 func Redact(message string) string {
-	password := regexp.MustCompile(`(?i)((?:://|%3A%2F%2F)[^:/\s]*?(?::|%3A)).*(@|%40)`)
-	return password.ReplaceAllString(message, "${1}xxxxx${2}")
+	password := regexp.MustCompile(`(?i)(://[^:/\s]*:).*(@)|(%3A%2F%2F\S*?%3A)\S*(%40)`)
+	return password.ReplaceAllString(message, "${1}${3}xxxxx${2}${4}")
 }
