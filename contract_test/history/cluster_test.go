@@ -67,6 +67,7 @@ func runOnCluster(t *testing.T, server *testserver.Server) {
 		progress, err := fleet.Run(t.Context(), func(r *history.Round) error { return play(t.Context(), r) })
 		require.NoError(t, err, "the faults and the clients' warnings are in %s", folder)
 		total.Add(history.Progress{}, progress)
+		runtime.GC()
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)
 		t.Logf("seed %d, round %d is clean at %v: %d calls; the process has %d goroutines and %d MiB of heap",

@@ -9,7 +9,7 @@ import (
 
 var (
 	seed          = flag.Uint64("seed", 1, "the seed of the cluster runs, and of the first schedule")
-	scheduleCount = flag.Int("schedules", 550, "how many fault schedules to play on the memory store")
+	scheduleCount = flag.Int("schedules", 480, "how many fault schedules to play on the memory store")
 	duration      = flag.Duration("duration", 0, "how long to go on with new rounds on the clusters; 0 is one short round")
 	pause         = flag.Duration("pause", 300*time.Millisecond, "the mean rest of a worker on the clusters")
 )

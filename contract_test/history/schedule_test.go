@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	simRoot    = "/sim"
 	simClients = 3
 	simTTL     = time.Second
 )
@@ -39,13 +40,13 @@ type step struct {
 	Lasts time.Duration
 }
 
-// schedules draws from the given workloads.
+// schedules are for the given workloads.
 func schedules(workloads ...history.Workload) *rapid.Generator[schedule] {
-	faults := []string{"cut", "expire", "kill", "close"}
+	faults := []string{"cut", "expire", "kill", "close", "floor"}
 	for _, mishap := range flaky.Mishaps() {
 		faults = append(faults, string(mishap))
 	}
-	// rapid favours the first of a range, so the seed is put to more even use.
+	// rapid favours the first of a list. The middle of a shuffled one is more even.
 	faultOrders := rapid.Permutation(faults)
 	steps := rapid.Custom(func(t *rapid.T) step {
 		return step{
@@ -107,13 +108,13 @@ func (s *simulation) open(ctx context.Context, slot int) (history.Process, error
 	if s.sabotage != nil {
 		store = s.sabotage(store)
 	}
-	client, err := recipes.New(ctx, store, recipes.Config{Root: "/sim", TTL: simTTL, Identity: fmt.Sprint("slot ", slot)})
+	client, err := recipes.New(ctx, store, recipes.Config{Root: simRoot, TTL: simTTL, Identity: fmt.Sprint("slot ", slot)})
 	return history.Process{Client: client, Sever: network.sever}, err
 }
 
-func (s *simulation) play(r *history.Round, steps []step) {
+func (s *simulation) play(r *history.Round, steps []step) (err error) {
 	var cuts sync.WaitGroup
-	for _, st := range steps {
+	for i, st := range steps {
 		time.Sleep(st.After)
 		r.Note(fmt.Sprintf("%s, slot %d, %v", st.Fault, st.Slot, st.Lasts))
 		s.mu.Lock()
@@ -132,6 +133,8 @@ func (s *simulation) play(r *history.Round, steps []step) {
 			r.Kill(st.Slot)
 		case "close":
 			r.Restart(st.Slot)
+		case "floor":
+			err = errors.Join(err, s.raiseFloor(int64(i+1)<<40))
 		default:
 			network.Plan(flaky.Mishap(st.Fault), st.Lasts)
 		}
@@ -143,6 +146,16 @@ func (s *simulation) play(r *history.Round, steps []step) {
 	for _, network := range s.all {
 		network.Calm()
 	}
+	return err
+}
+
+// raiseFloor moves the guard under the writes that are on their way.
+func (s *simulation) raiseFloor(floor int64) error {
+	operator, err := recipes.New(context.Background(), s.store, recipes.Config{Root: simRoot})
+	if err != nil {
+		return err
+	}
+	return errors.Join(operator.Admin().RaiseFloor(context.Background(), floor), operator.Close())
 }
 
 // run plays the schedule in a bubble, which also fails if a goroutine outlives Close.
@@ -157,10 +170,7 @@ func (s *simulation) run(t *testing.T, sched schedule, artifacts string) (progre
 		if err != nil {
 			return
 		}
-		progress, err = fleet.Run(t.Context(), func(r *history.Round) error {
-			s.play(r, sched.Steps)
-			return nil
-		})
+		progress, err = fleet.Run(t.Context(), func(r *history.Round) error { return s.play(r, sched.Steps) })
 		err = errors.Join(err, fleet.Close())
 		for _, network := range s.all {
 			network.Wait()
