@@ -30,6 +30,9 @@ type SessionConfig struct {
 	Root string
 	// Private is a folder below Root for the backend's own nodes.
 	Private string
+	// Filler is the data of the folders and empty nodes directly in Private, for
+	// another library that reads them.
+	Filler []byte
 	// TTL is how long the store should keep the session without hearing from it.
 	TTL    time.Duration
 	Logger *slog.Logger

@@ -85,6 +85,7 @@ func NewMigrating(ctx context.Context, store backend.Store, cfg Config, policy l
 	l, err := link.Open(ctx, store, link.Config{
 		Root:     places.Root,
 		Private:  places.Private(),
+		Filler:   places.Filler(),
 		TTL:      ttl,
 		Identity: identity,
 		Logger:   cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),

@@ -101,9 +101,9 @@ const permissionLetters = "rwcda"
 func (s *session) makeFolder(path string, lasting bool, acl []zk.ACL) (made []string, err error) {
 	for path != "" {
 		if lasting || len(path) <= len(s.cfg.Root) {
-			_, err = s.zk.Create(path, nil, zk.FlagPersistent, acl)
+			_, err = s.zk.Create(path, s.filler(path), zk.FlagPersistent, acl)
 		} else {
-			_, err = s.zk.CreateContainer(path, nil, zk.FlagContainer, acl)
+			_, err = s.zk.CreateContainer(path, s.filler(path), zk.FlagContainer, acl)
 		}
 		switch {
 		case err == nil:

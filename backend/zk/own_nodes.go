@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/coordkit/coordkit/backend"
 )
 
 // A write can check only a node's version, which starts again when the node is
@@ -23,13 +25,20 @@ func (s *session) stripeOf(path string) string {
 // that sees it move goes round again.
 func (s *session) editionPath() string { return s.cfg.Private + "/edition" }
 
+func (s *session) filler(path string) []byte {
+	if backend.Parent(path) == s.cfg.Private {
+		return s.cfg.Filler
+	}
+	return nil
+}
+
 // makeOwnNodes creates the edition last, as the sign that the rest is there.
 func (s *session) makeOwnNodes(acl []zk.ACL) error {
 	if _, err := s.makeFolder(s.cfg.Private+"/deletes", false, acl); err != nil {
 		return err
 	}
 	create := func(path string) error {
-		if _, err := s.zk.Create(path, nil, zk.FlagPersistent, acl); !errors.Is(err, zk.ErrNodeExists) {
+		if _, err := s.zk.Create(path, s.filler(path), zk.FlagPersistent, acl); !errors.Is(err, zk.ErrNodeExists) {
 			return err
 		}
 		return nil

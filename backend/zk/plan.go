@@ -63,7 +63,7 @@ func (c *commit) plan() plan {
 		}
 	}
 	for path := range toBump {
-		p.set(target{op: noOp, path: path}, nil)
+		p.set(target{op: noOp, path: path}, c.filler(path))
 	}
 	return p
 }

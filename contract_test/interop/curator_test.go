@@ -165,8 +165,11 @@ func TestCuratorSeesOurInstances(t *testing.T) {
 		require.Len(s, s.call("instances", base, "web"), 1)
 	}
 	require.Equal(s, []string{"web"}, s.call("services", "services"))
-	// The reason to keep the root above the base path.
+
+	// With the root as the base path, a program that walks all services meets our own nodes.
+	require.NoError(s, s.client.Config().Apply(s.ctx, coord.SetOp("conf/a", nil), coord.SetOp("conf/b", nil)))
 	require.Contains(s, s.call("services", ""), "_coordkit")
+	require.NotEmpty(s, s.call("instances", "", "_coordkit"))
 }
 
 func TestWeSeeCuratorsInstances(t *testing.T) {

@@ -56,6 +56,15 @@ const privateName = "_coordkit"
 // Private is the folder of the nodes that are not any recipe's.
 func (l Layout) Private() string { return l.Root + "/" + privateName }
 
+// Filler is for Curator's ServiceDiscovery. It takes Private for a service if the
+// root is its base path, and throws on a child that is not an instance.
+func (l Layout) Filler() []byte {
+	if l.Dialect != Curator {
+		return nil
+	}
+	return []byte(`{"name":"` + privateName + `","enabled":false}`)
+}
+
 // Spaces is the layout of all spaces together. Their names are the same in
 // every dialect, because no other library reads them.
 func (l Layout) Spaces() Layout { return Layout{Root: l.Root, base: l.Private() + "/spaces"} }

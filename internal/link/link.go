@@ -18,6 +18,7 @@ import (
 // Config is complete: the caller has applied the defaults.
 type Config struct {
 	Root, Private string
+	Filler        []byte
 	TTL           time.Duration
 	Identity      string
 	Logger        *slog.Logger

@@ -62,7 +62,7 @@ func (l *Link) connect(ctx context.Context) (*Session, error) {
 	for {
 		s := newSession(l)
 		raw, err := l.store.Connect(ctx, backend.SessionConfig{
-			Root: l.Root, Private: l.Private, TTL: l.TTL, Logger: l.Logger, OnConnection: s.setConnected,
+			Root: l.Root, Private: l.Private, Filler: l.Filler, TTL: l.TTL, Logger: l.Logger, OnConnection: s.setConnected,
 		})
 		if err != nil {
 			return nil, err
