@@ -3,6 +3,8 @@
 //
 //	go run ./bench -stores etcd -workloads 'handoff-*' -rtt 2ms
 //
+// With -growth it measures coordkit alone, on large jobs and on a tenth of each.
+//
 // It starts its servers in Docker, unless a variable such as COORDKIT_TEST_ETCD
 // names a running one. It fails if a workload's result is wrong, never because a
 // goal was missed.
@@ -47,6 +49,15 @@ func run(cfg settings) (err error) {
 			return err
 		}
 		defer pprof.StopCPUProfile()
+	}
+	if cfg.growth {
+		var tables string
+		err = eachStore(ctx, cfg, func(s *store) error {
+			some, err := grow(ctx, cfg, s)
+			tables += some
+			return err
+		})
+		return errors.Join(err, save(cfg.markdown, tables))
 	}
 	var results []report.Result
 	err = eachStore(ctx, cfg, func(s *store) error {

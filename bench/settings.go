@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/coordkit/coordkit/bench/internal/growth"
 	"github.com/coordkit/coordkit/bench/internal/side"
 	"github.com/coordkit/coordkit/testserver"
 )
@@ -16,6 +17,9 @@ import (
 type settings struct {
 	stores                    []testserver.Kind
 	rows                      []row
+	growth                    bool
+	cases                     []growth.Case
+	shrink                    int
 	roundTrips                []time.Duration
 	rounds                    int
 	duration, warm            time.Duration
@@ -23,13 +27,17 @@ type settings struct {
 	markdown, svg, cpuProfile string
 }
 
-func rowName(r row) string { return r.name }
+func rowName(r row) string          { return r.name }
+func caseName(c growth.Case) string { return c.Name }
 
 // parseSettings has already printed its error, with the usage.
 func parseSettings(args []string) (cfg settings, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	stores := flags.String("stores", "zookeeper,etcd", "`names` among "+names(testserver.Kinds(), testserver.Kind.String))
-	workloads := flags.String("workloads", "*", "`names` or patterns such as take-*, among "+names(allRows(), rowName))
+	workloads := flags.String("workloads", "*", "`names` or patterns such as take-*, among "+names(allRows(), rowName)+
+		"\nor with -growth among "+names(growth.Cases(), caseName))
+	flags.BoolVar(&cfg.growth, "growth", false, "measure how costs grow with size, at the longest round trip")
+	flags.IntVar(&cfg.shrink, "shrink", 1, "with -growth, divide each size by this")
 	roundTrips := flags.String("rtt", "0,2ms", "added round `trips`; 0 is loopback with no proxy")
 	flags.IntVar(&cfg.rounds, "rounds", 5, "counted turns of each side")
 	flags.DurationVar(&cfg.duration, "duration", 150*time.Millisecond, "length of a turn")
@@ -44,13 +52,19 @@ func parseSettings(args []string) (cfg settings, err error) {
 	}
 	var errs [4]error
 	cfg.stores, errs[0] = choose("store", *stores, testserver.Kinds(), testserver.Kind.String)
-	cfg.rows, errs[1] = choose("workload", *workloads, allRows(), rowName)
+	if cfg.growth {
+		cfg.cases, errs[1] = choose("workload", *workloads, growth.Cases(), caseName)
+	} else {
+		cfg.rows, errs[1] = choose("workload", *workloads, allRows(), rowName)
+	}
 	cfg.roundTrips, errs[2] = parseRoundTrips(*roundTrips)
 	switch {
 	case flags.NArg() > 0:
 		errs[3] = fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case cfg.rounds < 1 || cfg.duration <= 0 || cfg.warm < 0:
-		errs[3] = errors.New("-rounds and -duration must be positive, and -warm not negative")
+	case cfg.rounds < 1 || cfg.shrink < 1 || cfg.duration <= 0 || cfg.warm < 0:
+		errs[3] = errors.New("-rounds, -shrink and -duration must be positive, and -warm not negative")
+	case cfg.growth && cfg.svg != "":
+		errs[3] = errors.New("-growth has no chart")
 	case !slices.Contains([]string{"all", "go", "main", "none"}, cfg.peers):
 		errs[3] = fmt.Errorf("-peers is %q: want all, go, main or none", cfg.peers)
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"os"
 	"time"
 
+	"github.com/coordkit/coordkit/bench/internal/backends"
 	"github.com/coordkit/coordkit/bench/internal/side"
 	"github.com/coordkit/coordkit/bench/internal/workload"
 	"github.com/coordkit/coordkit/internal/faultproxy"
@@ -24,15 +24,10 @@ type store struct {
 
 func startStore(ctx context.Context, kind testserver.Kind) (s *store, err error) {
 	s = &store{scheme: "etcd", plain: side.Etcd, clear: side.ClearEtcd}
-	var opts []testserver.Option
 	if kind == testserver.ZooKeeper {
 		s = &store{scheme: "zk", plain: side.ZooKeeper, clear: side.ClearZooKeeper}
-		if os.Getenv(kind.EnvVar()) == "" {
-			// The tests' JVM is set up to start quickly. This one is to run quickly.
-			opts = append(opts, testserver.WithFlags("-XX:TieredStopAtLevel=4", "-Xms3g", "-Xmx3g", "-Dzookeeper.preAllocSize=65536"))
-		}
 	}
-	s.Server, err = testserver.Start(ctx, kind, opts...)
+	s.Server, err = testserver.Start(ctx, kind, backends.Options(kind)...)
 	return s, err
 }
 
