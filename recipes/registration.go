@@ -21,7 +21,8 @@ type registration struct {
 	cancel  context.CancelCauseFunc
 	updates chan update
 	// ended is closed when the goroutine has removed the nodes, or given up.
-	ended chan struct{}
+	ended     chan struct{}
+	removeErr error
 }
 
 // An update asks the goroutine to list an instance.
@@ -107,12 +108,12 @@ func (r *registration) Deregister(ctx context.Context) error {
 	if cause := context.Cause(r.ctx); errors.Is(cause, coord.ErrClosed) {
 		return failed("deregister instance", r.id, cause)
 	}
-	return nil
+	return failed("deregister instance", r.id, r.removeErr)
 }
 
 func (r *registration) run() {
 	defer close(r.ended)
-	defer r.remove()
+	defer func() { r.removeErr = r.remove() }()
 	for r.session == nil {
 		select {
 		case u := <-r.updates:

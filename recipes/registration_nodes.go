@@ -126,9 +126,9 @@ func replace(s *link.Session, path string, data []byte, old *backend.Node) backe
 }
 
 // remove deletes the nodes that are still ours, also those of an earlier session.
-func (l *listing) remove() {
+func (l *listing) remove() error {
 	if !l.tried {
-		return
+		return nil
 	}
 	ctx := l.link.Context()
 	err := l.link.Do(ctx, link.Presence, func(s *link.Session, _ *link.Guard) error {
@@ -152,7 +152,11 @@ func (l *listing) remove() {
 		}
 		return err
 	})
-	if err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() != nil {
+		return link.Unknown(context.Cause(ctx))
+	}
+	if err != nil {
 		l.link.Logger.Warn("the instance stays listed until its session ends", "node", l.path, "error", err)
 	}
+	return err
 }
