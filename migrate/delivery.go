@@ -50,11 +50,11 @@ func (c *core) track(q queue, claim recipes.Claim) *delivery {
 func (d *delivery) check() {
 	d.mu.Lock()
 	adopted := d.adopted
-	d.mu.Unlock()
 	var cause error
-	if adopted != nil {
+	if adopted != nil { // under the mutex, or one that is dropped on purpose could count
 		cause = context.Cause(adopted.Gone())
 	}
+	d.mu.Unlock()
 	if gone := context.Cause(d.Gone()); cause == nil && gone != nil && (adopted == nil || !d.core.view().live) {
 		cause = gone
 	}
@@ -126,7 +126,7 @@ func (d *delivery) adopt(claim recipes.Claim) {
 
 // placeDeliveries drops the claims in the end that does not have the data.
 func (c *core) placeDeliveries(v view) {
-	if !v.live && v.phase != Old && v.phase != Both {
+	if v.paused() {
 		return
 	}
 	for _, d := range c.liveDeliveries() {
@@ -168,7 +168,14 @@ func (c deliveryContext) Value(key any) any {
 	if key == (deliveryKey{}) {
 		return c.delivery
 	}
-	return c.Context.Value(key)
+	if value := c.Context.Value(key); value != nil {
+		return value
+	}
+	claim := c.delivery.claimIn(c.delivery.core.view().deciding())
+	if claim == nil {
+		claim = c.delivery.Claim
+	}
+	return claim.Gone().Value(key) // backend.Deadline finds the session this way
 }
 
 // deliveryOf is nil for one that was not taken from the source.

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -71,11 +72,7 @@ func (c *core) follow() {
 func (c *core) carryOut(v view, s *link.Session, g *link.Guard) error {
 	ctx := v.changed
 	if v.phase == Sealed {
-		c.spawn(func() {
-			if link.Sleep(ctx, c.sealLife()) && unseal(ctx, s, g) == nil {
-				c.logger.Warn("the migration's seal has lapsed")
-			}
-		})
+		c.spawn(func() { c.outwaitSeal(s, g) })
 	}
 	// An acknowledgement also shows that this client can reach the right destination.
 	destination, err := c.claim(ctx, g.ID, false)
@@ -101,6 +98,18 @@ func (c *core) carryOut(v view, s *link.Session, g *link.Guard) error {
 		}
 	}
 	return s.Acknowledge(ctx, link.Ack{Rev: v.rev, Destination: destination})
+}
+
+// outwaitSeal keeps its time whatever happens in the destination meanwhile.
+func (c *core) outwaitSeal(s *link.Session, sealed *link.Guard) {
+	select {
+	case <-time.After(c.sealLife()):
+		if unseal(s.Context(), s, sealed) == nil {
+			c.logger.Warn("the migration's seal has lapsed")
+		}
+	case <-sealed.Stale():
+	case <-s.Context().Done():
+	}
 }
 
 func (c *core) until(ctx context.Context, caughtUp func() bool) error {

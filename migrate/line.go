@@ -135,8 +135,10 @@ func withWaiters(contenders, inSource []coord.Contender) []coord.Contender {
 }
 
 func (l *line) Leader(ctx context.Context) (leader coord.Leader, err error) {
-	err = l.client.ask(ctx, func(ctx context.Context, v view) (err error) {
-		leader, err = l.first.on(v.deciding()).(coord.Election).Leader(ctx)
+	err = l.client.read(ctx, func(ctx context.Context, end *recipes.Client) (err error) {
+		if leader, err = l.first.on(end).(coord.Election).Leader(ctx); err == nil && !l.client.decides(end) {
+			return link.ErrPaused
+		}
 		return err
 	})
 	return leader, err
@@ -148,13 +150,20 @@ func (l *line) Observe(ctx context.Context) iter.Seq2[coord.Leader, error] {
 		finish(yield, l.client.read(ctx, func(ctx context.Context, end *recipes.Client) error {
 			// The destination may still show a leader that the source has seen replaced.
 			seenBefore := highest
-			return drain(l.first.on(end).(coord.Election).Observe(ctx), func(leader coord.Leader, _ bool) bool {
-				if leader == last || leader.Token != 0 && leader.Token < seenBefore {
-					return true
+			for leader, err := range l.first.on(end).(coord.Election).Observe(ctx) {
+				switch {
+				case err != nil:
+					return err
+				case !l.client.decides(end):
+					return link.ErrPaused
+				case leader == last || leader.Token != 0 && leader.Token < seenBefore:
+					continue
 				}
-				last, highest = leader, max(highest, leader.Token)
-				return yield(leader, nil)
-			})
+				if last, highest = leader, max(highest, leader.Token); !yield(leader, nil) {
+					break
+				}
+			}
+			return nil
 		}))
 	}
 }

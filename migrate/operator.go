@@ -39,6 +39,9 @@ var (
 	// ErrOldClients means that clients which know only the source are still there,
 	// or may be.
 	ErrOldClients = errors.New("clients that know only the old store")
+	// ErrUnconfirmed comes with ErrOldClients when only
+	// [AdvanceOptions.NoForeignClients] is missing.
+	ErrUnconfirmed = errors.New("confirm that none is left")
 	// ErrSwitched means that it is too late to roll back.
 	ErrSwitched = errors.New("the switch has been made, and it is the point of no return")
 )
@@ -174,6 +177,7 @@ func (a *advance) run(ctx context.Context) error {
 		switch {
 		case phase == Old:
 			a.step = Both
+			a.report(Progress{Doing: "checking the destination and the clients"})
 			err = a.enterBoth(ctx, s, g)
 		case phase == Sealed: // its operator has died
 			err = unseal(ctx, s, g)
@@ -225,6 +229,8 @@ func (a *advance) leaveSource(ctx context.Context, s *link.Session, g *link.Guar
 		return err
 	}
 	if g.Migration.Phase == Switched {
+		a.step = New
+		a.report(Progress{Doing: "moving the lines out of the old store"})
 		return cmp.Or(s.ChangeGuard(ctx, g, func(next *link.Guard) { next.Migration.Phase = New }), link.ErrAgain)
 	}
 	err := a.pair.onDestination(ctx, func(s *link.Session, g *link.Guard) error {
@@ -269,7 +275,7 @@ func (a *advance) refuseOldClients(plain, foreign []string) error {
 	case len(foreign) > 0:
 		return fmt.Errorf("%w own these nodes: %s", ErrOldClients, quoted(foreign))
 	case dialect != layout.Own && !a.NoForeignClients:
-		return fmt.Errorf("%w may be idle, and cannot be seen with layout=%s: confirm that none is left", ErrOldClients, dialect)
+		return fmt.Errorf("%w may be idle, and cannot be seen with layout=%s: %w", ErrOldClients, dialect, ErrUnconfirmed)
 	}
 	return nil
 }

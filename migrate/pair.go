@@ -245,8 +245,10 @@ func (p *pair) match(source *link.Guard, sourceErr error, destination *link.Guar
 	// Once the data has moved, the source may be switched off or wiped.
 	ours := m.Peer == p.from.String() || source != nil && m.PeerID == source.ID ||
 		source == nil && errors.Is(sourceErr, context.DeadlineExceeded) && withoutHosts(m.Peer) == withoutHosts(p.from.String())
-	if ours && isLive(m) {
-		if p.markLive(); m.Phase == New {
+	// Only a finished destination can have become the source of another migration.
+	movedOn := !m.Destination && source != nil && phaseOf(source.Migration) == New && source.Migration.PeerID == destination.ID
+	if ours && isLive(m) || movedOn {
+		if p.markLive(); m.Phase == New || movedOn {
 			p.markDone()
 		}
 		return nil

@@ -122,7 +122,7 @@ func (w *serviceWatch) merge(ctx context.Context, v view) (merged []coord.Instan
 		}
 		lists = append(lists, w.sets[end])
 	}
-	return union(byID, lists...), lists[0] != nil
+	return union(byID, lists...), lists[0] != nil && (!v.live || lists[len(lists)-1] != nil)
 }
 
 func (w *serviceWatch) pump(ctx context.Context, end *recipes.Client) {

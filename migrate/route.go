@@ -38,20 +38,35 @@ func (c *core) read(ctx context.Context, fn func(context.Context, *recipes.Clien
 		if v.live {
 			return fn(ctx, v.to)
 		}
-		if v.phase == Old || v.phase == Both {
-			// A client that is cut off from the source learns of the switch from the
-			// destination, and must not go on waiting for the source.
-			until, stop := either(ctx, c.live)
-			err := fn(until, v.from)
-			stop()
-			if !c.outdated(ctx, err, c.live) {
+		if v.mismatch != nil && v.phase != Sealed && v.paused() {
+			return v.mismatch
+		}
+		if v.paused() {
+			if err := c.await(ctx, v); err != nil {
 				return err
 			}
+			continue
 		}
-		if err := c.await(ctx, v); err != nil {
+		// A client that is cut off from the source learns of the switch from the
+		// destination, and must not go on waiting for the source.
+		until, stop := either(ctx, c.live)
+		err := fn(until, v.from)
+		stop()
+		// It looks again at once: the refusal may be of a seal that has been lifted.
+		if !c.outdated(ctx, err, c.live) {
 			return err
 		}
 	}
+}
+
+// paused means that neither end is known to have the data.
+func (v view) paused() bool { return !v.live && v.phase != Old && v.phase != Both }
+
+// decides reports whether what has just been read from end still counts. The
+// source's lines go on after the switch, but with tokens that no Hold has.
+func (c *core) decides(end *recipes.Client) bool {
+	v := c.view()
+	return !v.paused() && v.deciding() == end
 }
 
 // outdated reports whether err came of the migration moving on, with nothing applied.

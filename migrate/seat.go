@@ -5,7 +5,9 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
+	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
 	"github.com/coordkit/coordkit/internal/link"
 	"github.com/coordkit/coordkit/recipes"
@@ -24,12 +26,16 @@ type seat struct {
 	// joined, granted and ended are closed as it comes that far.
 	joined, granted, ended chan struct{}
 	asked                  chan struct{}
-	token                  int64
-	leaveErr               error
+	// released is signalled when its owner has stopped acting on it.
+	released chan struct{}
+	token    int64
+	leaveErr error
 
 	// Only the goroutine writes these, and it does so under mu.
 	mu       sync.Mutex
 	old, new half
+	// last has the halves that it held when it ended.
+	last []coord.Hold
 }
 
 // A half is the seat's part in one end.
@@ -42,6 +48,7 @@ func (l *line) newSeat(value string, patient bool) *seat {
 	s := &seat{
 		line: l, value: value, patient: patient, tenant: l.client.enrol(),
 		joined: make(chan struct{}), granted: make(chan struct{}), ended: make(chan struct{}), asked: make(chan struct{}),
+		released: make(chan struct{}, 1),
 	}
 	s.ctx, s.cancel = context.WithCancelCause(l.client.ctx)
 	l.client.spawn(s.run)
@@ -79,8 +86,27 @@ func (s *seat) run() {
 		}
 		stop()
 	}
+	last := s.holds()
+	s.mu.Lock()
+	s.last = last
+	s.mu.Unlock()
+	s.letOwnerStop()
 	// The destination's half goes first, so that the successor does not wait for it.
 	s.leaveErr = errors.Join(s.drop(c.ctx, &s.new), s.dropOld())
+}
+
+// letOwnerStop keeps the source's half of a lost Hold for the margin that a lost
+// session gives. A rival that knows only the source waits for nothing else.
+func (s *seat) letOwnerStop() {
+	c := s.line.client
+	if !isClosed(s.granted) || !errors.Is(context.Cause(s.ctx), coord.ErrLost) || s.old.hold == nil || c.live.Err() != nil {
+		return
+	}
+	select {
+	case <-time.After(backend.Margin(c.ttl)):
+	case <-s.old.hold.Context().Done():
+	case <-s.released:
+	}
 }
 
 // failed keeps a Hold that cannot get its second half. The client then does not
@@ -205,6 +231,9 @@ func (s *seat) dropOld() error {
 func (s *seat) holds() (holds []coord.Hold) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.last != nil {
+		return slices.Clone(s.last)
+	}
 	for _, h := range []half{s.old, s.new} {
 		if h.hold != nil {
 			holds = append(holds, h.hold)
@@ -250,52 +279,4 @@ func (s *seat) reach(ctx context.Context, milestone <-chan struct{}) error {
 		return ctx.Err()
 	}
 	return context.Cause(s.ctx)
-}
-
-// Context implements coord.Hold.
-func (s *seat) Context() context.Context { return seatContext{coord.Polled(s.ctx, s.check), s} }
-
-// A seatContext also has the values of the halves' contexts, which is how While
-// finds the half in the store that it writes to.
-type seatContext struct {
-	context.Context
-	seat *seat
-}
-
-func (c seatContext) Value(key any) any {
-	if key == (coord.AskedKey{}) {
-		return (<-chan struct{})(c.seat.asked)
-	}
-	value := c.Context.Value(key)
-	if value != nil {
-		return value
-	}
-	holds := c.seat.holds()
-	if c.seat.line.client.live.Err() != nil { // the half that decides answers first
-		slices.Reverse(holds)
-	}
-	for _, hold := range holds {
-		if value == nil {
-			value = hold.Context().Value(key)
-		}
-	}
-	return value
-}
-
-// Token implements coord.Hold.
-func (s *seat) Token() int64 { return s.token }
-
-// Release implements coord.Hold.
-func (s *seat) Release(ctx context.Context) error {
-	s.check()
-	s.cancel(coord.ErrReleased)
-	if cause := context.Cause(s.ctx); !errors.Is(cause, coord.ErrReleased) {
-		return cause
-	}
-	select {
-	case <-s.ended:
-		return s.leaveErr
-	case <-ctx.Done():
-		return link.Unknown(ctx.Err())
-	}
 }

@@ -29,6 +29,7 @@ func (a *advance) switchOver(ctx context.Context, s *link.Session, g *link.Guard
 	if err != nil || len(plain) > 0 {
 		return cmp.Or(err, a.refuseOldClients(plain, nil))
 	}
+	a.report(Progress{Doing: "preparing the switch, which is the point of no return"})
 	return a.withCopier(ctx, s, g, func(c *copier) error {
 		limit := firstSeal
 		for range maxSeals {
@@ -90,7 +91,20 @@ func (a *advance) sealAndSwitch(ctx context.Context, c *copier, limit time.Durat
 	}
 	timed, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+	// The seal is lifted on time even while the copier still waits for its writes.
+	lifted := make(chan time.Duration, 1)
+	lift := func() {
+		lifting, stop := context.WithTimeout(context.WithoutCancel(ctx), a.pair.sealLife())
+		defer stop()
+		_ = unseal(lifting, s, sealed) // failing that, the clients lift it
+		lifted <- time.Since(began)
+	}
+	keep := context.AfterFunc(timed, lift)
 	err := a.finishCopy(timed, c, sealed)
+	kept := keep()
+	if !kept {
+		err = cmp.Or(err, timed.Err())
+	}
 	if err == nil {
 		// This one write is the point of no return. It fails if the seal has lapsed.
 		if err = s.ChangeGuard(ctx, sealed, func(next *link.Guard) { next.Migration.Phase = Switched }); err == nil {
@@ -99,10 +113,10 @@ func (a *advance) sealAndSwitch(ctx context.Context, c *copier, limit time.Durat
 			return err
 		}
 	}
-	lifting, stop := context.WithTimeout(context.WithoutCancel(ctx), a.pair.sealLife())
-	defer stop()
-	_ = unseal(lifting, s, sealed) // failing that, the clients lift it
-	a.report(Progress{Doing: "lifted the seal: " + err.Error(), Pause: time.Since(began)})
+	if kept {
+		lift()
+	}
+	a.report(Progress{Doing: "lifted the seal: " + err.Error(), Pause: <-lifted})
 	if ctx.Err() == nil && (timed.Err() != nil || errors.Is(err, link.ErrAgain)) {
 		return fmt.Errorf("%w: %s", errSealLifted, err.Error())
 	}
