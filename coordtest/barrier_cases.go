@@ -31,8 +31,8 @@ func barrierHoldsUp(t *trial) {
 		t.NoError(raised.Lower(t.ctx))
 		must(first.result())
 		must(second.result())
+		raised.Break()
 		t.NoError(raised.Lower(t.ctx))
-		t.ErrorIs(raised.Break(t.ctx), coord.ErrReleased)
 		t.hasEnded(raised.Context(), coord.ErrReleased)
 	}
 }
@@ -50,7 +50,8 @@ func barrierBreaks(t *trial) {
 	raised = must(b.Raise(t.ctx))
 	waiter = launch(t, b.Wait)
 	stillWaiting(t, waiter)
-	t.NoError(raised.Break(t.ctx))
+	raised.Break()
+	t.ErrorIs(raised.Lower(t.ctx), coord.ErrReleased)
 	t.ErrorIs(errOf(waiter.result()), patterns.ErrBroken)
 
 	t.NoError(must(b.Raise(t.ctx)).Lower(t.ctx))

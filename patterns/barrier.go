@@ -116,8 +116,6 @@ func (b *Barrier) letGo(ctx context.Context, hold coord.Hold, lower bool) error 
 }
 
 // A Raised barrier is up until Lower, Break or the loss of the client's session.
-// The first of Lower and Break decides, and is finished in the background if its
-// context ends. Repeating it gives its result; the other gives coord.ErrReleased.
 type Raised struct {
 	barrier *Barrier
 	hold    coord.Hold
@@ -131,31 +129,34 @@ type Raised struct {
 // Context ends as a coord.Hold's does. With coord.ErrLost, the barrier is broken.
 func (r *Raised) Context() context.Context { return r.hold.Context() }
 
-// Lower lets the waiters pass. It returns coord.ErrLost if it came too late.
+// Lower lets the waiters pass. If ctx ends, it is finished in the background, and
+// another call gives its result. It returns coord.ErrLost if it came too late, and
+// coord.ErrReleased after Break.
 func (r *Raised) Lower(ctx context.Context) error {
-	return failed("lower barrier", r.barrier.name, r.finish(ctx, true))
+	r.letGo(true)
+	err := coord.ErrReleased
+	if r.lowered {
+		select {
+		case <-r.done:
+			err = r.err
+		case <-ctx.Done():
+			err = unknown(ctx.Err())
+		}
+	}
+	return failed("lower barrier", r.barrier.name, err)
 }
 
-// Break gives the waiters [ErrBroken]. Defer it, so that they hear of a failure.
-func (r *Raised) Break(ctx context.Context) error {
-	return failed("break barrier", r.barrier.name, r.finish(ctx, false))
-}
+// Break gives the waiters [ErrBroken], in the background. After Lower it does
+// nothing, so defer it.
+func (r *Raised) Break() { r.letGo(false) }
 
-func (r *Raised) finish(ctx context.Context, lower bool) error {
+// letGo's goroutine ends with the session at the latest.
+func (r *Raised) letGo(lower bool) {
 	r.decide.Do(func() {
 		r.lowered = lower
 		go func() {
 			defer close(r.done)
-			r.err = r.barrier.letGo(context.WithoutCancel(ctx), r.hold, lower)
+			r.err = r.barrier.letGo(context.Background(), r.hold, lower)
 		}()
 	})
-	if r.lowered != lower {
-		return coord.ErrReleased
-	}
-	select {
-	case <-r.done:
-		return r.err
-	case <-ctx.Done():
-		return unknown(ctx.Err())
-	}
 }

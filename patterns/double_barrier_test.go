@@ -41,7 +41,7 @@ func TestBrokenRoundIsKeptForASlowParty(t *testing.T) {
 		require.NoError(t, second.Leave(ctx))
 		require.NoError(t, <-left)
 
-		close(slow.thawed)
+		slow.thaw()
 		assert.ErrorIs(t, unaware.Leave(ctx), patterns.ErrBroken)
 	})
 }
@@ -62,7 +62,7 @@ func TestEvictedPartyDoesNotTakeASweptRoundForComplete(t *testing.T) {
 		require.NoError(t, sim.Lose(ctx, term))
 		require.ErrorIs(t, other.Leave(ctx), patterns.ErrBroken)
 
-		close(victim.thawed)
+		victim.thaw()
 		<-evicted.Context().Done()
 		assert.ErrorIs(t, context.Cause(evicted.Context()), coord.ErrLost)
 	})

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/coordkit/coordkit/coord"
 	"github.com/coordkit/coordkit/coordtest"
 	"github.com/coordkit/coordkit/patterns"
 )
@@ -25,7 +26,7 @@ func ExampleBarrier() {
 	defer sim.Close()
 	raised, err := patterns.NewBarrier(sim.NewClient("migrator"), "schema").Raise(ctx)
 	check(err)
-	defer raised.Break(ctx) // does nothing after Lower
+	defer raised.Break() // does nothing after Lower
 
 	var server sync.WaitGroup
 	server.Go(func() {
@@ -151,7 +152,9 @@ func ExampleTypedConfig() {
 
 	_, err = config.Set(ctx, "limits", []byte(`{"connections": 0}`))
 	check(err)
-	<-refused
+	fmt.Println(errors.Is(<-refused, coord.ErrInvalid))
 	fmt.Println(limits.Value().Connections)
-	// Output: 10
+	// Output:
+	// true
+	// 10
 }

@@ -52,6 +52,12 @@ type spy struct {
 	onTerm func(coord.Hold) coord.Hold
 }
 
+// thaw first lets all changes reach the client, so that they are merged.
+func (s spy) thaw() {
+	synctest.Wait()
+	close(s.thawed)
+}
+
 func (s spy) Space(name string) coord.Client {
 	s.Client = s.Client.Space(name)
 	return s

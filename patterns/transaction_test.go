@@ -43,7 +43,7 @@ func TestASlowParticipantNeverLearnsALaterTransactionsOutcome(t *testing.T) {
 		require.True(t, must(tx.Participate(ctx, "b", agree)).Committed)
 		require.NoError(t, tx.Forget(ctx))
 		must(tx.Abort(ctx, "another one"))
-		close(slow.thawed)
+		slow.thaw()
 		assert.ErrorIs(t, <-first, coord.ErrNotFound)
 	})
 }

@@ -48,8 +48,8 @@ func TestDamagedFilesAreRefused(t *testing.T) {
 			assert.Error(t, codec([]byte(saved), new(settings)), "%q", saved)
 		}
 	}
-	assert.NoError(t, patterns.JSON([]byte(`{"nmae": "x"}`), new(settings)))
-	assert.ErrorContains(t, patterns.StrictJSON([]byte(`{"nmae": "x"}`), new(settings)), "nmae")
+	assert.NoError(t, patterns.JSON([]byte(`{"label": "x"}`), new(settings)))
+	assert.ErrorContains(t, patterns.StrictJSON([]byte(`{"label": "x"}`), new(settings)), "label")
 }
 
 func TestTheFirstValueMustBeGood(t *testing.T) {
