@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -39,7 +40,7 @@ func buildAndRun(m *testing.M) (code int, err error) {
 	}
 	defer os.RemoveAll(programs)
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", programs,
-		"./tour", "./config", "./discovery", "./lock", "./election", "./queue", "./ids")
+		"./tour", "./config", "./discovery", "./lock", "./election", "./queue", "./ids", "./migration")
 	if output, err := build.CombinedOutput(); err != nil {
 		return 1, fmt.Errorf("build the examples: %w\n%s", err, output)
 	}
@@ -52,18 +53,17 @@ type shell struct {
 	url string
 }
 
-func onEachStore(t *testing.T, test func(shell)) {
-	t.Parallel()
-	for name, server := range map[string]*testserver.Shared{"ZooKeeper": zooKeeper, "etcd": etcd} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(shell{t, server.Get(t).URL()})
-		})
+// onEachStore runs all tests side by side, whatever -parallel says: several of
+// them mostly wait for the session of a killed process to end.
+func onEachStore(t *testing.T, tests map[string]func(shell)) {
+	var all sync.WaitGroup
+	for store, server := range map[string]*testserver.Shared{"ZooKeeper": zooKeeper, "etcd": etcd} {
+		for name, test := range tests {
+			all.Go(func() { t.Run(name+"/"+store, func(t *testing.T) { test(shell{t, server.Get(t).URL()}) }) })
+		}
 	}
+	all.Wait()
 }
-
-// mortal is for a process that will be killed, whose session should then end soon.
-func (sh shell) mortal() shell { return shell{sh.T, sh.url + "?ttl=2s"} }
 
 type process struct {
 	t      *testing.T
@@ -73,7 +73,7 @@ type process struct {
 }
 
 func (sh shell) start(name string, args ...string) *process {
-	ctx, cancel := context.WithTimeout(sh.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(sh.Context(), 2*time.Minute)
 	p := &process{t: sh.T, cmd: exec.CommandContext(ctx, filepath.Join(programs, name), args...)}
 	p.cmd.Env, p.cmd.Stderr = append(os.Environ(), "COORDKIT_URL="+sh.url), &p.stderr
 	stdout, err := p.cmd.StdoutPipe()
