@@ -97,7 +97,7 @@ func (c *core) carryOut(v view, s *link.Session, g *link.Guard) error {
 			return err
 		}
 	}
-	return s.Acknowledge(ctx, link.Ack{Rev: v.rev, Destination: destination})
+	return s.Acknowledge(ctx, g, destination)
 }
 
 // outwaitSeal keeps its time whatever happens in the destination meanwhile.

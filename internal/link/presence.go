@@ -66,9 +66,10 @@ func (s *Session) announce(ctx context.Context) error {
 	}
 }
 
-// Acknowledge records ack in the presence node.
-func (s *Session) Acknowledge(ctx context.Context, ack Ack) error {
-	_, err := s.Write(ctx, Write{Ops: []backend.Op{s.presenceOp(ack, backend.Present())}})
+// Acknowledge records in the presence node that g's phase has been carried out. It
+// checks g, so that a slow write cannot replace a later acknowledgement.
+func (s *Session) Acknowledge(ctx context.Context, g *Guard, destination string) error {
+	_, err := s.Write(ctx, Write{Ops: []backend.Op{s.presenceOp(Ack{g.Rev, destination}, backend.Present())}, Guard: g})
 	if AsConflict(err) != nil {
 		s.Abandon("its presence node was deleted")
 		return ErrAgain
