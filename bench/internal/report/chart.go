@@ -10,8 +10,8 @@ import (
 
 // The chart's geometry, in pixels. Its axis is logarithmic, and bars grow from 1x.
 const (
-	chartWidth          = 1040
-	plotLeft, plotRight = 560.0, 980.0
+	chartWidth          = 1080
+	plotLeft, plotRight = 600.0, 1020.0
 	top, lineHeight     = 52, 18
 )
 
@@ -58,7 +58,7 @@ func drawBar(svg *strings.Builder, r Result, x func(float64) float64, y int) {
 	if r.missed() {
 		colour = "#f0a04b"
 	}
-	fmt.Fprintf(svg, `<text x="8" y="%d">%s</text><text x="330" y="%[1]d" fill="#666">%[3]s</text>`, y+4, html.EscapeString(r.Title), html.EscapeString(r.Peer))
+	fmt.Fprintf(svg, `<text x="8" y="%d">%s</text><text x="370" y="%[1]d" fill="#666">%[3]s</text>`, y+4, html.EscapeString(r.Title), html.EscapeString(r.Peer))
 	fmt.Fprintf(svg, `<path d="M%.1f %dH%.1f" stroke="%s" stroke-width="12"/>`, x(1), y, x(median), colour)
 	fmt.Fprintf(svg, `<path d="M%.1f %dH%.1f" stroke="#333"/>`, x(lowest), y, x(highest))
 	fmt.Fprintf(svg, `<path d="M%.1f %dl4 4-4 4-4-4z"/>`, x(r.Goal), y-4)
