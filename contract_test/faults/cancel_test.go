@@ -2,8 +2,8 @@ package faults
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -121,42 +121,35 @@ func (s site) awaitBare(t *testing.T) (nodes []node) {
 	return nodes
 }
 
+// cancelAtRandom makes the call with a deadline under 2 ms, again and again, and counts those that it cuts short.
+// The name stays, so that what lasts of it does not grow.
+func cancelAtRandom(t *testing.T, at site, c coord.Client, op operation, times int) (cutShort int64) {
+	name, random := freshName(), rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(op.name))), 0))
+	for i := 0; i < times && !t.Failed(); i++ {
+		tr := op.stage(t, at, c, name)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.Int64N(int64(2*time.Millisecond))))
+		err := tr.call(ctx)
+		if cancel(); err != nil {
+			wantError(t, "the call", err, context.DeadlineExceeded)
+			cutShort++
+		}
+		tr.check(err, nothing)
+	}
+	return cutShort
+}
+
 func TestCase04ContextEndsAtRandom(t *testing.T) {
-	const workers = 4
-	count := pick(200, 2000)
 	ops := slices.DeleteFunc(slices.Concat(calls, waits), func(op operation) bool { return op.name == raisingTheFloor })
+	times := pick(2, 2000/len(ops)+1)
 	servers := startSingles(t)
 	eachUpTo(t, 1, kinds, func(t *testing.T, kind testserver.Kind) {
 		at := newSite(t, freshRoot(servers[kind]))
 		c := at.open(t)
-		// Each operation keeps its name, so that what lasts of it does not grow.
-		var opNames [workers][]string
-		var cutShort atomic.Int64
-		cancelSome := func(count int) {
-			each(t, []int{0, 1, 2, 3}, func(t *testing.T, worker int) {
-				random := rand.New(rand.NewPCG(uint64(count), uint64(worker)))
-				for i := worker; i < count; i += workers {
-					for len(opNames[worker]) < len(ops) {
-						opNames[worker] = append(opNames[worker], freshName())
-					}
-					tr := ops[i%len(ops)].stage(t, at, c, opNames[worker][i%len(ops)])
-					ctx, cancel := context.WithTimeout(t.Context(), time.Duration(random.Int64N(int64(2*time.Millisecond))))
-					err := tr.call(ctx)
-					if cancel(); errors.Is(err, context.DeadlineExceeded) {
-						cutShort.Add(1)
-					} else if err != nil {
-						t.Errorf("%s: %v", ops[i%len(ops)], err)
-					}
-					if tr.check(err, nothing); t.Failed() {
-						t.Fatalf("in %s", ops[i%len(ops)])
-					}
-				}
-			})
-		}
 		at.awaitBare(t) // connects the outsider
 		eventually(t, func() error { return unless(watchCount(t, servers[kind]) >= 2, "the guard is not watched") })
 		known, goroutines, heap, watches := goleak.IgnoreCurrent(), runtime.NumGoroutine(), liveHeap(), watchCount(t, servers[kind])
-		cancelSome(count)
+		var cutShort atomic.Int64
+		eachUpTo(t, 32, ops, func(t *testing.T, op operation) { cutShort.Add(cancelAtRandom(t, at, c, op, times)) })
 
 		// ZooKeeper's watches cannot be removed: each client may keep two on a node that exists, the edition included.
 		allowed := 2 * 2 * (len(at.awaitBare(t)) + 1) * once(at.isZooKeeper())
@@ -178,7 +171,7 @@ func TestCase04ContextEndsAtRandom(t *testing.T) {
 			return unless(grown < 1<<20, "the heap has grown by %d bytes", grown)
 		})
 		must(t, unless(cutShort.Load() > 0, "no call was cut short"))
-		figures.note(fmt.Sprintf("04 %d deadlines under 2 ms", count), kind,
+		figures.note(fmt.Sprintf("04 %d deadlines under 2 ms", times*len(ops)), kind,
 			"%d cut short; left: no node, no goroutine, %d watches, %d KiB", cutShort.Load(), left, grown>>10)
 	})
 }

@@ -66,7 +66,7 @@ func cluster(t *testing.T, kind testserver.Kind) *testserver.Server {
 	return srv
 }
 
-// booting lets two servers start at a time: a dozen JVMs at once would starve the sessions of other tests.
+// booting lets two servers or processes start at a time: a dozen JVMs at once would starve the sessions of other tests.
 var booting = make(chan struct{}, 2)
 
 func boot[T any](start func() T) T {
@@ -85,7 +85,8 @@ func onSingles(t *testing.T, fn func(*testing.T, *testserver.Server)) {
 	each(t, kinds, func(t *testing.T, kind testserver.Kind) { fn(t, singles[kind].Get(t)) })
 }
 
-// busy marks a test that keeps the processors at work. In the soak it runs alone, so as not to bend the figures.
+// busy marks a test that keeps the processors at work, or needs them idle.
+// In the soak it runs alone, so as not to bend the figures.
 func busy(t *testing.T) {
 	if !soak {
 		t.Parallel()

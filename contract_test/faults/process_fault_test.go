@@ -15,7 +15,7 @@ func TestCase06StoppedHolderKnowsAtOnce(t *testing.T) {
 	onSingles(t, func(t *testing.T, srv *testserver.Server) {
 		at := newSite(t, freshRoot(srv))
 		each(t, make([]struct{}, pick(1, 5)), func(t *testing.T, _ struct{}) {
-			p := startHolder(t, at)
+			p := boot(func() *holderProcess { return startHolder(t, at) })
 			must(t, p.Process.Signal(syscall.SIGSTOP))
 			for _, rival := range p.rivals {
 				got(rival.await(t))(t)
@@ -40,11 +40,11 @@ func TestCase06StoppedHolderKnowsAtOnce(t *testing.T) {
 }
 
 func TestCase06KilledHolderIsReplaced(t *testing.T) {
-	t.Parallel()
+	busy(t)
 	onSingles(t, func(t *testing.T, srv *testserver.Server) {
 		at := newSite(t, freshRoot(srv))
 		each(t, make([]struct{}, pick(1, 5)), func(t *testing.T, _ struct{}) {
-			p := startHolder(t, at)
+			p := boot(func() *holderProcess { return startHolder(t, at) })
 			reachAnyPhase(shortTTL)
 			must(t, p.Process.Kill())
 			killed := time.Now()
