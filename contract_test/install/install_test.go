@@ -31,7 +31,7 @@ func TestAReleaseArchive(t *testing.T) {
 	t.Parallel()
 	s, _ := inClone(t)
 	dist := filepath.Join(t.TempDir(), "my downloads")
-	archive := s.with("DIST="+dist, "BUILDFLAGS=").run("make", "--silent", "release", "TARGETS=linux/"+runtime.GOARCH)
+	archive := s.with("DIST="+dist, "BUILDFLAGS=").run("make", "--silent", "--no-print-directory", "release", "TARGETS=linux/"+runtime.GOARCH)
 	require.NoError(t, os.RemoveAll(s.dir))
 	s = s.in(dist)
 	s.run("sha256sum", "--check", "SHA256SUMS")
