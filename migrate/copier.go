@@ -36,6 +36,7 @@ type copier struct {
 	stored map[string]digest
 	// reconciled means that nothing is left there from an earlier try.
 	reconciled bool
+	warned     bool
 }
 
 type digest [sha256.Size]byte
@@ -185,11 +186,11 @@ func (c *copier) copy(ctx context.Context, paths []string) error {
 	copies := make([]string, len(paths))
 	for i, path := range paths {
 		if n := link.First(answers[i]); n != nil {
-			// What cannot be copied is for Verify to list.
-			if op, err := layout.CopyOf(*n, c.from, c.to, c.floor); err == nil {
-				if copies[i] = op.Path; c.stored[op.Path] != sha256.Sum256(op.Data) {
-					ops = append(ops, op)
-				}
+			op, err := layout.CopyOf(*n, c.from, c.to, c.floor)
+			if err != nil {
+				c.leaveBehind(err)
+			} else if copies[i] = op.Path; c.stored[op.Path] != sha256.Sum256(op.Data) {
+				ops = append(ops, op)
 			}
 		}
 		if old := c.copies[path]; old != "" && old != copies[i] {
@@ -206,6 +207,14 @@ func (c *copier) copy(ctx context.Context, paths []string) error {
 		}
 	}
 	return err
+}
+
+// leaveBehind reports only the first such node. Verify lists them all.
+func (c *copier) leaveBehind(why error) {
+	if !c.warned {
+		c.warned = true
+		c.report(Progress{Doing: "leaving behind what cannot be copied, which verify lists: " + why.Error()})
+	}
 }
 
 // apply writes to the destination, and reads back what it wrote.

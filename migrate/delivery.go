@@ -287,6 +287,13 @@ func (d *delivery) carryOut(f *fate, verdict func(context.Context, recipes.Claim
 		d.Drop()
 		return verdict(ctx, d.Claim) // it says whether it was lost before or after it was sent
 	})
+	switch closed := context.Cause(d.core.ctx); {
+	case closed == nil || !errors.Is(f.err, context.Canceled):
+	case errors.Is(f.err, coord.ErrUnknownOutcome):
+		f.err = link.Unknown(closed)
+	default:
+		f.err = closed
+	}
 }
 
 func (f *fate) wait(ctx context.Context) error {

@@ -67,7 +67,7 @@ func (e *explorer) run(workload history.Workload) (history.Progress, error) {
 	e.began, e.plainIn = time.Now(), map[int]side{0: source}
 	fleet, err := history.Start(e.ctx, history.Options{
 		Seed: e.seed, Clients: slots, Open: e.openSlot, Workloads: []history.Workload{workload},
-		TTL: ttl, Pause: ttl / 50, Patience: 30 * ttl, Artifacts: "../artifacts",
+		TTL: ttl, Pause: []time.Duration{ttl / 50, ttl / 10}[e.IntN(2)], Patience: 30 * ttl, Artifacts: "../artifacts",
 	})
 	if err != nil {
 		return history.Progress{}, err
@@ -161,6 +161,9 @@ func (e *explorer) reach(phase migrate.Phase) (err error) {
 		if rival.Wait(); err == nil {
 			return nil
 		}
+		if errors.Is(err, migrate.ErrOldClients) { // it was starting when the URL changed
+			e.round.Restart(0)
+		}
 		time.Sleep(e.upTo(ttl))
 	}
 	return fmt.Errorf("%s was never reached: %w", phase, err)
@@ -190,7 +193,7 @@ func (e *explorer) planFaults(operator *party, killOperator func()) {
 	for range 1 + e.IntN(3) {
 		faults = append(faults, e.drawFault(operator, killOperator))
 	}
-	operator.atMoment(e.IntN(8+e.IntN(50)), func() {
+	operator.atMoment(e.IntN(10+e.IntN(30)), func() {
 		for _, fault := range faults {
 			fault()
 		}

@@ -146,7 +146,8 @@ type advance struct {
 	AdvanceOptions
 	target, step Phase
 	// left means that the migration has been seen past Old.
-	left bool
+	left   bool
+	copied bool
 }
 
 func (a *advance) report(progress Progress) {
@@ -206,6 +207,16 @@ func (a *advance) enterBoth(ctx context.Context, s *link.Session, g *link.Guard)
 	if _, err := a.awaitAcks(ctx, s, g, destination); err != nil {
 		return err
 	}
+	// The long part comes before the step is recorded. An advance that is cut short
+	// there and repeated thus means this step again, and not the switch.
+	if a.target == Both {
+		if err := a.copyAhead(ctx, s, g); err != nil {
+			return err
+		}
+		if _, err := a.awaitAcks(ctx, s, g, destination); err != nil {
+			return err
+		}
+	}
 	return s.ChangeGuard(ctx, g, func(next *link.Guard) {
 		next.Migration = link.Migration{PeerID: destination, Phase: Both, Peer: p.to.String()}
 	})
@@ -216,7 +227,17 @@ func (a *advance) restInBoth(ctx context.Context, s *link.Session, g *link.Guard
 	if _, err := a.awaitAcks(ctx, s, g, g.Migration.PeerID); err != nil {
 		return err
 	}
-	return a.withCopier(ctx, s, g, func(c *copier) error { return c.pass(ctx) })
+	return a.copyAhead(ctx, s, g)
+}
+
+// copyAhead copies the bulk, once for each call of Advance.
+func (a *advance) copyAhead(ctx context.Context, s *link.Session, g *link.Guard) error {
+	if a.copied {
+		return nil
+	}
+	err := a.withCopier(ctx, s, g, func(c *copier) error { return c.pass(ctx) })
+	a.copied = err == nil
+	return err
 }
 
 // leaveSource finishes the switch, and takes the last step if that is the target.

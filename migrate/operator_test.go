@@ -30,6 +30,23 @@ func TestAdvanceTakesOneStepAndEachCanBeRepeated(t *testing.T) {
 	})
 }
 
+func TestAdvanceThatIsStoppedInTheCopyAndRepeatedDoesNotSwitch(t *testing.T) {
+	inWorld(t, func(w *world) {
+		must(w.client("a").Queue("q").PutAll(w.ctx, make([][]byte, 1000)))(w)
+		ctx, stop := context.WithCancel(w.ctx)
+		defer stop()
+		require.ErrorIs(w, w.newParty("operator").advance(ctx, migrate.AdvanceOptions{Progress: func(p migrate.Progress) {
+			if p.Copied > 0 {
+				stop()
+			}
+		}}), context.Canceled)
+		require.NotEmpty(w, w.verify().Differences)
+		require.NoError(w, w.tryAdvance(""))
+		require.Equal(w, migrate.Both, w.status().Phase)
+		require.Empty(w, w.verify().Differences)
+	})
+}
+
 func TestPlainClientsOfTheSourceAreSafeAndBlockTheSeal(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a, plain := w.client("a"), must(w.plain(source, "legacy"))(w)
@@ -129,7 +146,6 @@ func TestStepWaitsForAClientThatHasNotAcknowledged(t *testing.T) {
 func TestRollbackAndSecondTry(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a := w.client("a")
-		hold := must(a.Lock("l").Acquire(w.ctx))(w)
 		w.set(a, "deleted", "1")
 		w.set(a, "changed", "1")
 		require.NoError(w, a.Queue("q").Put(w.ctx, []byte("done")))
@@ -143,7 +159,7 @@ func TestRollbackAndSecondTry(t *testing.T) {
 		w.set(a, "changed", "2")
 		require.Equal(w, []string{"done"}, w.takeAll(a.Queue("q")))
 		require.NoError(w, a.Queue("q").Put(w.ctx, []byte("to do")))
-		hold = must(a.Lock("l").Acquire(w.ctx))(w)
+		hold := must(a.Lock("l").Acquire(w.ctx))(w)
 		w.setDown(destination, false)
 		require.Equal(w, migrate.Old, w.status().Phase)
 
@@ -262,6 +278,17 @@ func TestInNewTheSourceCanBeOffAndKeepsItsData(t *testing.T) {
 		require.NoError(w, b.Close())
 		require.Less(w, time.Since(began), ttl/10, "nothing waits for the source")
 		require.Equal(w, before, data())
+	})
+}
+
+func TestAdvanceSaysThatItLeavesAnUnreadableNodeBehind(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const node = "/old/queues/garbled"
+		must(w.rawSession(source).Commit(w.ctx, backend.Txn{Ops: []backend.Op{{Kind: backend.Put, Path: node, Data: []byte("?")}}}))(w)
+		var said string
+		require.NoError(w, w.newParty("operator").advance(w.ctx, migrate.AdvanceOptions{Progress: func(p migrate.Progress) { said += p.Doing }}))
+		require.Contains(w, said, node)
+		require.Equal(w, []string{node}, w.verify().LeftBehind)
 	})
 }
 

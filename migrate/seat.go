@@ -92,7 +92,10 @@ func (s *seat) run() {
 	s.mu.Unlock()
 	s.letOwnerStop()
 	// The destination's half goes first, so that the successor does not wait for it.
-	s.leaveErr = errors.Join(s.drop(c.ctx, &s.new), s.dropOld())
+	err := errors.Join(s.drop(c.ctx, &s.new), s.dropOld())
+	if c.ctx.Err() == nil { // Close takes the nodes with it
+		s.leaveErr = err
+	}
 }
 
 // letOwnerStop keeps the source's half of a lost Hold for the margin that a lost

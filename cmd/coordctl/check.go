@@ -52,9 +52,6 @@ func (a *app) check(ctx context.Context, cases []coordtest.Case) error {
 	if err != nil {
 		return err
 	}
-	if strings.HasPrefix(url, "migrate://") {
-		return usagef("check takes one store: give it the from URL, and then the to URL")
-	}
 	store, root, err := coordkit.StoreOf(url)
 	if err != nil {
 		return err
