@@ -14,22 +14,22 @@ func (t *queueTrial) check() {
 	t.tenures.look()
 	for body, it := range t.items {
 		slices.SortFunc(it.deliveries, func(a, b *delivery) int { return cmp.Compare(a.from, b.from) })
-		if kind, problem := it.verdict(); kind != nil {
+		if problem, kind := it.verdict(); kind != nil {
 			t.failf(kind, "item %s %s; put: %v; deliveries: %v", body, problem, it.outcome, it.deliveries)
 		}
 	}
 }
 
 // verdict is for an item of a queue that has been drained.
-func (it *item) verdict() (kind error, problem string) {
+func (it *item) verdict() (problem string, kind error) {
 	mayBeGone := slices.ContainsFunc(it.deliveries, func(d *delivery) bool { return d.acked && !refused(d.outcome) })
 	switch {
 	case !it.wasPut:
-		return ErrOutcome, "was never put"
+		return "was never put", ErrOutcome
 	case refused(it.outcome) && len(it.deliveries) > 0:
-		return ErrOutcome, "was delivered, though its Put failed"
+		return "was delivered, though its Put failed", ErrOutcome
 	case (it.outcome == nil || len(it.deliveries) > 0) && !mayBeGone:
-		return ErrQueue, "is gone without an Ack"
+		return "is gone without an Ack", ErrQueue
 	}
 	// A delivery that had ended when it was handed out has no known place in the order.
 	var last *delivery
@@ -37,18 +37,18 @@ func (it *item) verdict() (kind error, problem string) {
 	for _, d := range it.deliveries {
 		switch {
 		case d.id != it.deliveries[0].id:
-			return ErrOutcome, "was put twice"
+			return "was put twice", ErrOutcome
 		case d.until == 0:
 			continue
 		case last == nil:
 		case d.from < last.until:
-			return ErrQueue, "had two consumers at once"
+			return "had two consumers at once", ErrQueue
 		case last.acked && last.outcome == nil:
-			return ErrQueue, "came back after its Ack"
+			return "came back after its Ack", ErrQueue
 		case d.attempt <= last.attempt && !buried:
-			return ErrQueue, "had an attempt that was not counted"
+			return "had an attempt that was not counted", ErrQueue
 		}
 		last, buried = d, d.buried
 	}
-	return nil, ""
+	return "", nil
 }
