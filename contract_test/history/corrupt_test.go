@@ -89,7 +89,7 @@ func TestCorruptQueueIndexIsBuiltAgain(t *testing.T) {
 		s.put("first", "second")
 		path := s.plant("/app/queues/q", garbage)
 		s.requireFlow("first", "second")
-		require.Contains(s, s.log.String(), path)
+		require.Contains(s, s.logged(), path)
 	})
 }
 
@@ -120,7 +120,7 @@ func TestForeignNodeInABucketIsPassedOver(t *testing.T) {
 			path := s.plant(backend.Parent(s.find("/items/q/0."))+"/"+name, "")
 			s.requireNamed(path, errOf(s.Queue("q").Stats(s.ctx)))
 			s.requireFlow("first")
-			require.Contains(s, s.log.String(), path)
+			require.Contains(s, s.logged(), path)
 		})
 	}
 }
@@ -150,7 +150,7 @@ func TestCorruptItemStateStartsAgain(t *testing.T) {
 		s.takeAndNack()
 		path := s.plant(s.find(":state"), garbage)
 		s.requireFlow("first", "second")
-		require.Contains(s, s.log.String(), path)
+		require.Contains(s, s.logged(), path)
 	})
 }
 

@@ -1,13 +1,11 @@
 package history_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,24 +26,13 @@ type site struct {
 	ctx    context.Context
 	store  *memory.Store
 	vandal backend.Session
-	log    logBuffer
+	logger *slog.Logger
+	log    strings.Builder
 }
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
+func (s *site) logged() string {
+	synctest.Wait()
+	return s.log.String()
 }
 
 func atSite(t *testing.T, test func(*site)) {
@@ -53,6 +40,7 @@ func atSite(t *testing.T, test func(*site)) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		s := &site{T: t, ctx: ctx, store: memory.New()}
+		s.logger = slog.New(slog.NewTextHandler(&s.log, nil))
 		var err error
 		s.vandal, err = s.store.Connect(ctx, backend.SessionConfig{TTL: time.Hour, Logger: slog.New(slog.DiscardHandler)})
 		require.NoError(t, err)
@@ -69,7 +57,7 @@ func withEachGarbage(t *testing.T, test func(s *site, garbage string)) {
 }
 
 func (s *site) open(store backend.Store) (*recipes.Client, error) {
-	return recipes.New(s.ctx, store, recipes.Config{Root: "/app", Logger: slog.New(slog.NewTextHandler(&s.log, nil))})
+	return recipes.New(s.ctx, store, recipes.Config{Root: "/app", Logger: s.logger})
 }
 
 func (s *site) newClient(store backend.Store) coord.Client {
