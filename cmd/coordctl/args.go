@@ -70,6 +70,18 @@ func takesCommand(required bool, names ...string) cobra.PositionalArgs {
 	}
 }
 
+// explainFlagError helps with an argument that was not meant as a flag of ours.
+func explainFlagError(cmd *cobra.Command, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	switch {
+	case ok && strings.Contains(cmd.Use, "-- CMD"):
+		return fmt.Errorf("%w (the command to run and its flags go after --)", err)
+	case ok && unknown.GetSpecifiedShortnames() != "":
+		return fmt.Errorf("%w (put -- before an argument that begins with -)", err)
+	}
+	return err
+}
+
 // optional is the argument at index i, or "".
 func optional(args []string, i int) string {
 	if i < len(args) {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -38,6 +39,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
+	// Many tests only wait for a lease to end. The command line still overrides this.
+	_ = flag.Set("test.parallel", "6")
 	code, err := runWithBinary(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -63,8 +66,13 @@ func runWithBinary(m *testing.M) (int, error) {
 	os.Setenv("GORACE", "atexit_sleep_ms=0 halt_on_error=1")
 	os.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 
-	dev := exec.Command(binary, "dev", "--listen", "127.0.0.1:0")
+	// The server ends when its standard input does, so also if the tests panic.
+	dev := exec.Command("sh", "-c", "coordctl dev --listen 127.0.0.1:0 & exec >&-; read line; kill $!; wait")
 	dev.Stderr = os.Stderr
+	stdin, err := dev.StdinPipe()
+	if err != nil {
+		return 0, err
+	}
 	stdout, err := dev.StdoutPipe()
 	if err == nil {
 		err = dev.Start()
@@ -73,7 +81,7 @@ func runWithBinary(m *testing.M) (int, error) {
 		return 0, err
 	}
 	defer func() {
-		_ = dev.Process.Signal(syscall.SIGTERM)
+		stdin.Close()
 		_ = dev.Wait()
 	}()
 	if _, err := fmt.Fscanln(stdout, &devURL); err != nil {
@@ -152,7 +160,12 @@ func (s shell) program(name string, args ...string) *process {
 
 func (p *process) start() *process {
 	require.NoError(p.shell, p.Start())
-	p.shell.Cleanup(func() { _ = p.Wait() }) // the test's context has killed it
+	p.shell.Cleanup(func() {
+		_ = p.Wait() // the test's context has killed it
+		if p.shell.Failed() {
+			p.shell.Logf("%q: %v\n%s", p.Args, p.ProcessState, &p.stderr)
+		}
+	})
 	return p
 }
 

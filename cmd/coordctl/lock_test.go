@@ -3,6 +3,7 @@
 package main
 
 import (
+	"context"
 	"runtime"
 	"strconv"
 	"strings"
@@ -149,10 +150,16 @@ func TestDescendantsOutsideTheGroup(t *testing.T) {
 // goneBeforeARival starts a holder at url, breaks it, and checks its processes
 // at the moment when another gets the lock.
 func (s shell) goneBeforeARival(url string, fault func(*process)) *process {
+	// The rival goes first: a server that has just started may take longer than a short ttl.
+	rival := s.client().Lock("a")
+	ctx, cancel := context.WithTimeout(s.Context(), 2*patience)
+	defer cancel()
+	require.NoError(s, coord.WithLock(ctx, rival, func(context.Context, coord.Hold) error { return nil }))
+
 	p := s.at(url).start("lock", "a", "--grace", "1h", "--", "sh", "-c", stubborn)
-	pids, rival := s.stubbornPids(), s.client().Lock("a")
+	pids := s.stubbornPids()
 	fault(p)
-	_, err := rival.Acquire(s.Context())
+	_, err := rival.Acquire(ctx)
 	require.NoError(s, err)
 	for _, pid := range pids {
 		assert.False(s, alive(pid), "it runs beside the rival")

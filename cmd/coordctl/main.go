@@ -14,7 +14,9 @@ import (
 func main() {
 	child.KeeperMain()
 	a := newApp()
-	os.Exit(a.execute(a.rootCommand(), os.Args[1:]))
+	code := a.execute(a.rootCommand(), os.Args[1:])
+	dieIfInterrupted(code)
+	os.Exit(code)
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -30,6 +32,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.evictCommand(),
 		a.floorCommand(),
 		a.checkCommand(),
+		a.migrateCommand(),
 	)
 	root.Long = root.Short + `.
 
@@ -41,6 +44,7 @@ A command that runs another passes on that one's exit code.`
   coordctl status`
 	root.Version = version()
 	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(explainFlagError)
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 
 	flags := root.PersistentFlags()

@@ -26,6 +26,7 @@ func TestWrongUsage(t *testing.T) {
 	for args, want := range map[string]string{
 		"config gte a":                    "did you mean get",
 		"config set a":                    "VALUE is missing",
+		"config set a -5":                 "put -- before",
 		"lock a true":                     "after --",
 		"lock a --wait 0 -- true":         "above zero",
 		"lock a --try --wait 1s -- true":  "none of the others",

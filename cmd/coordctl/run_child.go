@@ -23,9 +23,6 @@ func (a *app) runsChild(cmd *cobra.Command) *child.Command {
 		command.Args = args[cmd.ArgsLenAtDash():]
 		return command.Check()
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		return fmt.Errorf("%w (the command to run and its flags go after --)", err)
-	})
 	return command
 }
 

@@ -52,7 +52,19 @@ func TestCommandReadsTheTerminal(t *testing.T) {
 	c.types("you\n")
 	c.prints("hello you")
 	c.types("\x03") // Ctrl-C
-	c.exits(130)
+	c.diesByInterrupt()
+}
+
+func (c console) diesByInterrupt() {
+	_ = c.Wait()
+	assert.Equal(c.shell, "signal: interrupt", c.ProcessState.String(), c.stdout.String())
+}
+
+func TestCtrlCEndsTheScriptToo(t *testing.T) {
+	c := onDev(t).console("bash", "-c", `coordctl lock a -- sh -c 'echo ready; exec sleep 300'; echo went on`)
+	c.prints("ready")
+	c.types("\x03")
+	c.diesByInterrupt()
 }
 
 func TestScriptLendsItsTerminalAndGetsItBack(t *testing.T) {

@@ -1,0 +1,4 @@
+package main
+
+// dieIfInterrupted has no signal to die by here.
+func dieIfInterrupted(int) {}
