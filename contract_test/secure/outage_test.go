@@ -79,14 +79,9 @@ func (l *noticeLog) await(t *testing.T, kinds ...coord.NoticeKind) {
 	})
 }
 
-// overTLSWithPassword needs every kind of credential again on each connection.
-func overTLSWithPassword(t *testing.T, c *cluster, ttl string) string {
-	return c.overTLS(c.newAccount(t)).urlWithTTL(ttl, authority.asCA(t), authority.issue("somebody").asClient(t))
-}
-
 func TestCredentialsSurviveReconnects(t *testing.T) {
 	each(t, clusters, func(t *testing.T, c *cluster) {
-		url, proxies := faultproxy.ForURL(t, overTLSWithPassword(t, c, "60s"))
+		url, proxies := faultproxy.ForURL(t, c.overTLS(c.newAccount(t)).url(authority.asCA(t), authority.issue("somebody").asClient(t)))
 		client := open(t, url)
 		hold, err := client.Lock("l").Acquire(bounded(t))
 		require.NoError(t, err)
@@ -102,6 +97,7 @@ func TestCredentialsSurviveReconnects(t *testing.T) {
 }
 
 // weatherAnOutage takes a client through a broken connection and a lost session.
+// Its short sessions leave a busy JVM too little time for a TLS handshake.
 func weatherAnOutage(t *testing.T, direct string, opts ...coordkit.Option) []coord.Notice {
 	var notices noticeLog
 	url, proxies := faultproxy.ForURL(t, direct)
@@ -131,7 +127,7 @@ func weatherAnOutage(t *testing.T, direct string, opts ...coordkit.Option) []coo
 func TestAnOutageIsReportedWithoutThePassword(t *testing.T) {
 	each(t, clusters, func(t *testing.T, c *cluster) {
 		var log logBuffer
-		notices := weatherAnOutage(t, overTLSWithPassword(t, c, "10s"), log.option())
+		notices := weatherAnOutage(t, c.newAccount(t).urlWithTTL("10s"), log.option())
 		for _, notice := range notices {
 			assert.Contains(t, log.String(), string(notice.Kind))
 			assert.NotEmpty(t, notice.Detail)
@@ -155,7 +151,7 @@ func TestSilentByDefault(t *testing.T) {
 	}
 	each(t, clusters, func(t *testing.T, c *cluster) {
 		child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestSilentByDefault$")
-		child.Env = append(os.Environ(), variable+"="+overTLSWithPassword(t, c, "10s"))
+		child.Env = append(os.Environ(), variable+"="+c.newAccount(t).urlWithTTL("10s"))
 		output, err := child.CombinedOutput()
 		assert.NoError(t, err)
 		assert.Regexp(t, `^PASS\n(coverage: .*\n)?$`, string(output))

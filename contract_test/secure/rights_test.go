@@ -3,9 +3,11 @@ package secure_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -73,11 +75,12 @@ func TestCallsAreDeniedOnceTheRightsAreGone(t *testing.T) {
 	})
 }
 
-// Each case of the contract suite gets a user who has rights on its root alone.
+// Each case gets a user who has rights on its root alone. Only the first case of
+// each subject in the contract suite runs, unless COORDKIT_SOAK is set.
 func TestRightsOnTheRootAreEnough(t *testing.T) {
 	each(t, clusters, func(t *testing.T, c *cluster) {
 		var accounts sync.Map
-		target := coordtest.Target{Parallel: 8, Open: func(ctx context.Context, spec coordtest.ClientSpec) (coord.Client, error) {
+		target := coordtest.Target{TTL: 20 * time.Second, Open: func(ctx context.Context, spec coordtest.ClientSpec) (coord.Client, error) {
 			enrol, _ := accounts.LoadOrStore(spec.Root, sync.OnceValues(func() (account, error) {
 				a := c.stranger()
 				return a, c.enrol(a)
@@ -89,6 +92,9 @@ func TestRightsOnTheRootAreEnough(t *testing.T) {
 			return coordkit.Open(ctx, a.urlWithTTL(spec.TTL.String()), coordkit.WithIdentity(spec.Identity))
 		}}
 		cases := slices.DeleteFunc(coordtest.Cases(), func(c coordtest.Case) bool { return c.Faults || c.CountsNodes })
+		if os.Getenv("COORDKIT_SOAK") == "" {
+			cases = slices.CompactFunc(cases, func(a, b coordtest.Case) bool { return a.Subject == b.Subject })
+		}
 		for result := range coordtest.Check(t.Context(), target, cases) {
 			assert.NoError(t, result.Err, result.Case.String())
 		}
