@@ -46,6 +46,8 @@ soak: images
 	go test -count=1 -v -timeout 0 ./contract_test/history -run Clusters -seed $(SOAK_SEED) -duration $(SOAK_TIME)
 	go test -count=1 -v -timeout 0 ./contract_test/history -run Memory -seed $(SOAK_SEED) -schedules $(SOAK_SCHEDULES)
 	COORDKIT_SOAK=1 go test -count=1 -v -timeout 2h ./contract_test/faults
+	go test -count=1 -timeout 0 ./migrate -run Explore -seed $(SOAK_SEED) -migrations $(SOAK_SCHEDULES)
+	COORDKIT_SOAK=1 go test -count=1 -v -timeout 0 ./contract_test/migration -seed $(SOAK_SEED) -duration $(SOAK_TIME)
 
 # For example: make release TARGETS='linux/amd64 darwin/arm64'
 .PHONY: release
