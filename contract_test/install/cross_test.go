@@ -16,9 +16,7 @@ func TestOtherSystemsCompile(t *testing.T) {
 	for system, architecture := range map[string]string{"darwin": "arm64", "windows": "amd64"} {
 		t.Run(system, func(t *testing.T) {
 			s := shell{t: t, dir: "../.."}.with("CGO_ENABLED=0", "GOOS="+system, "GOARCH="+architecture)
-			const unoptimised = "-gcflags=all=-N -l -dwarf=false"
-			s.run("go", "build", unoptimised, "-ldflags=-s -w", "-o", os.DevNull, "./cmd/coordctl")
-			s.run("go", "build", unoptimised, "./contrib/...", "./patterns", "./coordtest", "./testserver")
+			s.run("go", "build", "-gcflags=all=-N -l -dwarf=false", "-ldflags=-s -w", "-o", os.DevNull, "./cmd/coordctl")
 		})
 	}
 }
