@@ -114,6 +114,8 @@ func (c *commit) mend(p plan, at int, cause error, reads [][]backend.Node) error
 		return cmp.Or(c.makeOwnNodes(c.acl), c.look(needsLook, true))
 	case i == noOp:
 		c.forgetStripes()
+	case errors.Is(cause, zk.ErrNodeExists) && c.txn.Ops[i].Kind == backend.Draw:
+		return c.leaveSpent(c.txn.Ops[i].Path, p.requests[at].(*zk.CreateRequest).Path)
 	case errors.Is(cause, zk.ErrNotEmpty) && !c.txn.Ops[i].Nested:
 		return fmt.Errorf("%w: %s has children", zk.ErrBadArguments, c.txn.Ops[i].Path)
 	case !isGuessed(c.txn.Ops[i]):

@@ -69,7 +69,7 @@ func (s *session) drawInDoubt(path string) {
 // drawn gives the number of the node that a Draw created, and the nodes to delete.
 func (s *session) drawn(path, created string) (number int64, litter []string) {
 	folder := backend.Parent(created)
-	generation, _ := strconv.ParseInt(folder[len(path)+1:], 10, 64)
+	generation := generationOf(path, created)
 	sequence, spent := sequenceOf(created)
 	number, litter = generation<<31+sequence+1, []string{created}
 
@@ -98,4 +98,19 @@ func (s *session) drawn(path, created string) (number int64, litter []string) {
 		}
 	}
 	return number, litter
+}
+
+func generationOf(path, node string) int64 {
+	generation, _ := strconv.ParseInt(backend.Parent(node)[len(path)+1:], 10, 64)
+	return generation
+}
+
+// leaveSpent is for a draw whose name was taken. Only a spent counter repeats a name,
+// and the node is from a draw of this session whose reply is lost or still unread.
+func (s *session) leaveSpent(path, prefix string) error {
+	s.mu.Lock()
+	c := s.counterLocked(path)
+	c.generation = max(c.generation, generationOf(path, prefix)+1)
+	s.mu.Unlock()
+	return unlessMissing(s.zk.Delete(prefix+strconv.Itoa(math.MaxInt32), anyVersion))
 }

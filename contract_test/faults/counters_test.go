@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -36,6 +37,7 @@ func preparedSnapshot(t *testing.T) snapshot {
 	}
 	s.add(got(places.Line(layout.Lock, "peer"))(t).Folder, znode{sequence: math.MaxInt32})
 	s.add(got(places.IDs("ids"))(t)+"/0", znode{sequence: nearTheEnd - 10})
+	s.add(got(places.IDs("doubted"))(t)+"/0", znode{sequence: math.MaxInt32})
 	for number := range int64(32) {
 		s.add(got(places.Queue("jobs"))(t).Folder(layout.Bucket{Number: number + 1}), znode{sequence: nearTheEnd})
 	}
@@ -60,7 +62,9 @@ func TestCase11CountersAtTheEndOfTheirBits(t *testing.T) {
 		a.Root = root
 		return newSite(t, a)
 	}
-	each(t, []named[func(*testing.T, site)]{{"lines", spentLines}, {"queue", spentBuckets}, {"IDs", spentIDs}, {"peer", spentLineOfPeer}},
+	each(t, []named[func(*testing.T, site)]{
+		{"lines", spentLines}, {"queue", spentBuckets}, {"IDs", spentIDs}, {"lost draw", lostDraw}, {"peer", spentLineOfPeer},
+	},
 		func(t *testing.T, test named[func(*testing.T, site)]) { test.value(t, siteAt(t, "/spent")) })
 	each(t, []named[func(*testing.T, site) string]{{"key", keyWraps}, {"stripes", stripesWrap}, {"guard", guardWraps}, {"index", indexWraps}},
 		func(t *testing.T, test named[func(*testing.T, site) string]) {
@@ -174,6 +178,24 @@ func spentIDs(t *testing.T, at site) {
 		}
 	})
 	wantSpent(t, at, "/ids/ids/0")
+}
+
+// lostDraw loses the reply that would say that the counter is spent. The next draw there gets the same name.
+func lostDraw(t *testing.T, at site) {
+	sab := newWireSaboteur(t, at.address)
+	c := got(sab.connect(t, at.address))(t)
+	hit, _ := sab.arm(t, at.address, replyLost, 0).run(t, trial{
+		call: func(ctx context.Context) error {
+			_, err := c.IDGen("doubted").Next(ctx)
+			return err
+		},
+		check: func(err error, _ func()) { must(t, err) },
+	})
+	must(t, unless(hit, "no reply was lost"))
+	eventually(t, func() error {
+		left, _, err := at.outside.(zkOutsider).Children(at.Root + "/ids/doubted/0")
+		return errors.Join(err, unless(len(left) == 0, "left in the store: %q", left))
+	})
 }
 
 // racing runs overtake after c has read what it needs for write, and just before the store gets it.
