@@ -38,7 +38,7 @@ type fate struct {
 
 func (c *core) track(q queue, claim recipes.Claim) *delivery {
 	d := &delivery{Claim: claim, core: c, queue: q}
-	d.ctx, d.cancel = context.WithCancelCause(c.ctx)
+	d.ctx, d.cancel = c.newRight()
 	c.tenantMu.Lock()
 	defer c.tenantMu.Unlock()
 	c.deliveries[d] = struct{}{}

@@ -122,6 +122,13 @@ func (p *pair) spawn(fn func()) {
 	p.goroutines.Go(fn)
 }
 
+// newRight is the context of a Hold, a delivery or a registration. A half can end of
+// Close before this context does, and must not give it another cause.
+func (p *pair) newRight() (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(p.ctx)
+	return ctx, func(cause error) { cancel(cmp.Or(context.Cause(p.ctx), cause)) }
+}
+
 func (p *pair) close() {
 	p.mu.Lock()
 	p.cancel(coord.ErrClosed)

@@ -50,7 +50,7 @@ func (r registry) Register(ctx context.Context, service string, inst coord.Insta
 		registry: r, service: service, id: inst.ID, inst: inst, tenant: c.enrol(),
 		updates: make(chan update), listed: make(chan struct{}), ended: make(chan struct{}),
 	}
-	reg.ctx, reg.cancel = context.WithCancelCause(c.ctx)
+	reg.ctx, reg.cancel = c.newRight()
 	c.spawn(reg.run)
 	select {
 	case <-reg.listed:
@@ -88,6 +88,9 @@ func (r *registration) run() {
 	}
 	if r.pending != nil {
 		r.pending.result <- link.Unknown(context.Cause(r.ctx))
+	}
+	if r.old != nil { // or it would go on healing while the other half waits for its store
+		_ = r.old.Deregister(cancelled)
 	}
 	untilDone, stop := either(c.ctx, c.done)
 	defer stop()

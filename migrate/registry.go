@@ -122,7 +122,17 @@ func (w *serviceWatch) merge(ctx context.Context, v view) (merged []coord.Instan
 		}
 		lists = append(lists, w.sets[end])
 	}
-	return union(byID, lists...), lists[0] != nil && (!v.live || lists[len(lists)-1] != nil)
+	ready = lists[0] != nil && (!v.live || lists[len(lists)-1] != nil)
+	if len(lists) == 2 && v.phase != New {
+		// Updates reach the source first. The destination may keep an instance listed,
+		// but must not take it back to an earlier state.
+		kept := slices.DeleteFunc(slices.Clone(w.last), func(inst coord.Instance) bool {
+			_, listed := slices.BinarySearchFunc(lists[1], inst, byID)
+			return !listed
+		})
+		lists = slices.Insert(lists, 1, kept)
+	}
+	return union(byID, lists...), ready
 }
 
 func (w *serviceWatch) pump(ctx context.Context, end *recipes.Client) {

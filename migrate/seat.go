@@ -50,7 +50,7 @@ func (l *line) newSeat(value string, patient bool) *seat {
 		joined: make(chan struct{}), granted: make(chan struct{}), ended: make(chan struct{}), asked: make(chan struct{}),
 		released: make(chan struct{}, 1),
 	}
-	s.ctx, s.cancel = context.WithCancelCause(l.client.ctx)
+	s.ctx, s.cancel = l.client.newRight()
 	l.client.spawn(s.run)
 	return s
 }
