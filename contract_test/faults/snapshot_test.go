@@ -23,7 +23,9 @@ type znode struct {
 func (s snapshot) add(path string, n znode) {
 	for s[path] = n; path != ""; {
 		path = backend.Parent(path)
-		s[path] = s[path]
+		if _, known := s[path]; !known {
+			s[path] = znode{}
+		}
 	}
 }
 

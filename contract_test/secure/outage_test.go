@@ -91,7 +91,7 @@ func TestCredentialsSurviveReconnects(t *testing.T) {
 			set(t, client, "key", fmt.Sprint(round))
 			await(fmt.Sprint(round))
 		}
-		assert.Greater(t, int(proxies[0].Stats().Accepted), 10)
+		assert.Greater(t, proxies[0].Stats().Accepted, 10)
 		assert.NoError(t, hold.Release(bounded(t)))
 	})
 }

@@ -47,8 +47,8 @@ func (f *fleet) schedule(name string, takes time.Duration, option gocron.Schedul
 }
 
 // during names who ran the job in the next minutes.
-func (f *fleet) during(minutes time.Duration) (runs string) {
-	time.Sleep(minutes * time.Minute)
+func (f *fleet) during(minutes int) (runs string) {
+	time.Sleep(time.Duration(minutes) * time.Minute)
 	synctest.Wait()
 	f.mu.Lock()
 	defer f.mu.Unlock()
