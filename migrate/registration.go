@@ -149,7 +149,8 @@ func (r *registration) apply(ctx context.Context) {
 			err = link.Unknown(err)
 		}
 	}
-	if err == nil || ctx.Err() == nil {
+	// A source that has just gone out of use is closed before the view says so.
+	if err == nil || ctx.Err() == nil && !errors.Is(err, coord.ErrClosed) {
 		u.result <- err
 		r.pending = nil
 	}
