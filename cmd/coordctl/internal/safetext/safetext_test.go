@@ -9,7 +9,7 @@ import (
 
 func TestCell(t *testing.T) {
 	for text, want := range map[string]string{
-		"日本語 نامه\u200cها": "日本語 نامه‌ها", "": `""`, "a ": `"a "`, `"a"`: `"\"a\""`, "a\nb": `"a\nb"`, "\x9b": `"\x9b"`, "a\u202e": `"a\u202e"`,
+		"日本語 نامه\u200cها": "日本語 نامه\u200cها", "": `""`, "a ": `"a "`, `"a"`: `"\"a\""`, "a\nb": `"a\nb"`, "\x9b": `"\x9b"`, "a\u202e": `"a\u202e"`,
 	} {
 		assert.Equal(t, want, Cell(text))
 	}
