@@ -21,6 +21,7 @@ func lockCases() []Case {
 	return slices.Concat(
 		about("Lock", fairLock.cases(append(tries(),
 			plain(Basics, "Contenders lists the line", contendersListsTheLine),
+			plain(OneHolder, "a crowd of one client keeps its order, and is fair to others", crowdKeepsOrder),
 			plain(Fenced, "a hold of another root is invalid", foreignHold),
 			plain(Basics, "WithLock releases after its function", withLockReleasesLast),
 			plain(ToldFirst, "WithLock reports a loss", withLockReportsLoss),
@@ -30,6 +31,39 @@ func lockCases() []Case {
 		)...)...),
 		about("MixedLock", mixedCases(fairLock, unfairLock)...),
 	)
+}
+
+func crowdKeepsOrder(t *trial) {
+	a, b := t.client("a"), t.client("b")
+	holder := fairLock.hold(t, a)
+	var staying []*pending[coord.Hold]
+	var leaving []<-chan struct{}
+	impatient, giveUp := context.WithCancel(t.ctx)
+	defer giveUp()
+	for i := range 32 {
+		switch {
+		case i%4 == 3:
+			leaving = append(leaving, t.spawn(func() {
+				_, err := a.Lock(contested).Acquire(impatient)
+				t.ErrorIs(err, context.Canceled)
+			}))
+			for len(t.line(a)) < i+2 {
+				t.sleep(time.Millisecond)
+			}
+		case i == 25:
+			staying = append(staying, fairLock.lineUp(t, b))
+		default:
+			staying = append(staying, fairLock.lineUp(t, a))
+		}
+	}
+	giveUp()
+	for _, left := range leaving {
+		<-left
+	}
+	for len(t.line(a)) > len(staying)+1 {
+		t.sleep(time.Millisecond)
+	}
+	t.servedInOrder(holder, staying...)
 }
 
 func raceToTry(t *trial, lock func(coord.Client) coord.Lock) {

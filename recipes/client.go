@@ -58,6 +58,7 @@ type core struct {
 	link    *link.Link
 	queues  shared[queueState]
 	counts  shared[strictIDs]
+	crowds  shared[crowd]
 	itemIDs itemIDs
 }
 

@@ -30,6 +30,8 @@ type contest struct {
 	err    error
 	// oldToken is set for the second half of a Hold that is in two stores.
 	oldToken int64
+	// member is set for a call that waits for one exclusive lock, in our own layout.
+	member *member
 }
 
 func (c *Client) contest(recipe layout.Recipe, name string, opts []coord.LockOption) contest {
@@ -49,6 +51,10 @@ var errEvicted = errors.New("its place in line was deleted")
 
 // acquire lines up again whenever it loses its place.
 func (c contest) acquire(ctx context.Context, value string, patient bool) (coord.Hold, error) {
+	if patient && !c.unfair && len(c.lines) == 1 && c.kind.Exclusive() && c.lines[0].HandsOff() {
+		c.member = &member{}
+		defer c.member.leave()
+	}
 	for {
 		p, err := c.join(ctx, value, patient)
 		if err != nil {
@@ -109,8 +115,41 @@ func (c contest) appendSeats(ctx context.Context, s *link.Session, g *link.Guard
 	if c.unfair {
 		w.Ops = append(w.Ops, backend.Op{Kind: backend.Put, Path: c.lines[0].Gate(), Data: []byte(card.Identity), If: backend.Absent(), Ephemeral: true})
 	}
+	if c.member != nil && c.member.enter(&c.client.crowds, s, c.lines[0].Folder) {
+		return c.appendToCrowd(ctx, s, w, card)
+	}
 	result, err := s.WriteOrUndo(ctx, w, func(late backend.Result) { newPlace(c, s, w, card, late).drop() })
 	if err != nil {
+		return nil, err
+	}
+	if c.member != nil {
+		c.member.place(result.Rev)
+	}
+	return newPlace(c, s, w, card, result), nil
+}
+
+// appendToCrowd puts off the listing until the place is near the front.
+func (c contest) appendToCrowd(ctx context.Context, s *link.Session, w link.Write, card layout.Card) (*place, error) {
+	crowd, line := c.member.crowd, w.Reads[0]
+	w.Reads = nil
+	undo := func(late backend.Result) {
+		var err error
+		if late.Reads, err = crowd.list(s.Context(), s, line, late.Rev); err != nil {
+			s.Abandon("a waiter cannot find its node: " + err.Error()) // this removes it
+			return
+		}
+		newPlace(c, s, w, card, late).drop()
+	}
+	result, err := s.WriteOrUndo(ctx, w, undo)
+	if err != nil {
+		return nil, err
+	}
+	c.member.place(result.Rev)
+	if err = c.member.awaitFront(ctx, s); err == nil {
+		result.Reads, err = crowd.list(ctx, s, line, result.Rev)
+	}
+	if err != nil {
+		c.client.link.Go(func() { undo(result) })
 		return nil, err
 	}
 	return newPlace(c, s, w, card, result), nil

@@ -117,6 +117,10 @@ func (p *place) wait(ctx context.Context, patient bool) error {
 			return coord.ErrHeld
 		}
 		p.waited = true
+		// A long line's listing is not kept for as long as the wait.
+		for i, ahead := range p.ahead {
+			p.ahead[i] = slices.Clone(inTheWay(p.kind, ahead))
+		}
 		gone, err := p.await(ctx, w)
 		switch {
 		case err != nil:

@@ -171,3 +171,23 @@ func TestATakeDoesNotReadTheBacklog(t *testing.T) {
 		})
 	}
 }
+
+func TestACrowdOfOneClientSharesItsListings(t *testing.T) {
+	metered(t, func(t *testing.T, m *meter) {
+		const waiters = 200
+		ctx, lock := t.Context(), m.client().Lock("a")
+		holder := must(lock.Acquire(ctx))
+		var served func() []error
+		lineUp := m.measure(func() {
+			served = crowd(waiters, func(int) error {
+				return coord.WithLock(ctx, lock, func(context.Context, coord.Hold) error { return nil })
+			})
+		})
+		drain := m.measure(func() {
+			check(holder.Release(ctx))
+			check(errors.Join(served()...))
+		})
+		assert.Less(t, lineUp.Waits, waiters/4)
+		assert.Less(t, lineUp.Reads+drain.Reads, waiters/4)
+	})
+}
