@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -96,6 +97,10 @@ func (c *connection) Read(p []byte) (int, error) {
 	if !c.greeted {
 		// The granted timeout follows the length and the protocol version.
 		greeting, err := c.reader.Peek(12)
+		if errors.Is(err, io.EOF) { // the protocol gives no reason
+			c.session.failed(errors.New("the server hung up: it is read-only, has no quorum, or has too many connections from this address"))
+			return 0, err
+		}
 		if err != nil {
 			c.session.failed(fmt.Errorf("no ZooKeeper handshake: %w", err))
 			return 0, err

@@ -46,8 +46,8 @@ type Link struct {
 
 	mu          sync.Mutex
 	session     *Session
-	refusal     error         // why there is no session, if waiting will not help
-	changed     chan struct{} // closed when session or refusal changes
+	failure     error         // why the last try for a new session failed
+	changed     chan struct{} // closed when session or failure changes
 	reconnected time.Time
 
 	mirrorMu sync.Mutex
@@ -136,17 +136,19 @@ func (l *Link) Read(ctx context.Context, access Access, q backend.Query) (nodes 
 func (l *Link) live(ctx context.Context) (*Session, error) {
 	for {
 		l.mu.Lock()
-		s, refusal, changed := l.session, l.refusal, l.changed
+		s, failure, changed := l.session, l.failure, l.changed
 		l.mu.Unlock()
 		switch ended := ctx.Err(); { // first, because ctx may be the link's own
 		case l.ctx.Err() != nil:
 			return nil, coord.ErrClosed
+		case ended != nil && failure != nil: // as text: the error is that of ctx
+			return nil, fmt.Errorf("%w, with no session: %s", ended, failure.Error())
 		case ended != nil:
 			return nil, ended
 		case s.ctx.Err() == nil:
 			return s, nil
-		case refusal != nil:
-			return nil, refusal
+		case failure != nil && !errors.Is(failure, context.DeadlineExceeded): // waiting will not help
+			return nil, failure
 		}
 		select {
 		case <-changed:

@@ -31,11 +31,8 @@ func (l *Link) reconnect() *Session {
 		s, err := l.connect(l.ctx)
 		l.mu.Lock()
 		closed := l.ctx.Err() != nil
-		l.refusal = nil
-		if err == nil && !closed {
+		if l.failure = err; err == nil && !closed {
 			l.session, l.reconnected = s, time.Now()
-		} else if !errors.Is(err, context.DeadlineExceeded) {
-			l.refusal = err
 		}
 		close(l.changed)
 		l.changed = make(chan struct{})
