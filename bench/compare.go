@@ -143,7 +143,12 @@ func (c *comparison) takeTurns(ctx context.Context, job workload.Job, peers []pe
 		}); err != nil {
 			return nil, err
 		}
-		defer func() { err = errors.Join(err, trials[i].Close()) }()
+		defer func() {
+			// Closing go-zookeeper's client under load can leave its waiters asleep for ever.
+			if closing := as(i, func(context.Context) error { return trials[i].Close() }); i == 0 || !errors.Is(closing, workload.ErrStuck) {
+				err = errors.Join(err, closing)
+			}
+		}()
 	}
 	rates = make([][]float64, len(sides))
 	for round := range rounds + 1 {

@@ -134,14 +134,27 @@ func (t *trial) Verify(ctx context.Context) error {
 
 func (t *trial) Close() error {
 	t.stop(nil)
-	defer t.goroutines.Wait()
-	return Each(len(t.clients), func(i int) error {
+	err := Each(len(t.clients), func(i int) error {
 		if t.clients[i] == nil {
 			return nil
 		}
 		return t.clients[i].Close()
 	})
+	ended := make(chan struct{})
+	go func() {
+		t.goroutines.Wait()
+		close(ended)
+	}()
+	select {
+	case <-ended:
+		return err
+	case <-time.After(5 * time.Second):
+		return ErrStuck
+	}
 }
+
+// ErrStuck means that some workers were still in a call after their clients were closed.
+var ErrStuck = errors.New("workers are stuck after Close")
 
 // Each calls fn with 0 to n-1, all at once, and returns the first error.
 func Each(n int, fn func(i int) error) (first error) {
