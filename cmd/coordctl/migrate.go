@@ -52,7 +52,8 @@ func (a *app) migrateRollbackCommand() *cobra.Command {
 		Short: "Go back to the phase old",
 		Long: `Go back to the phase old. It needs only the old store, and works up to the
 switch. The copy stays in the new store for the next try.`,
-		Args: takes(),
+		Example: "  coordctl migrate rollback",
+		Args:    takes(),
 		RunE: a.operating(func(ctx context.Context, operator *migrate.Operator) error {
 			if err := a.request(ctx, operator.Rollback); err != nil {
 				return err

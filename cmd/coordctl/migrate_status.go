@@ -13,8 +13,9 @@ import (
 func (a *app) migrateStatusCommand() *cobra.Command {
 	var quick bool
 	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Show the phase, who has not acknowledged it, and what is left to copy",
+		Use:     "status",
+		Short:   "Show the phase, who has not acknowledged it, and what is left to copy",
+		Example: "  coordctl migrate status\n  coordctl migrate status --quick --json",
 		Long: `Show the phase, who has not acknowledged it, and what is left to copy.
 
 Before the switch it reads all of both stores, unless you give --quick. If the
@@ -89,8 +90,9 @@ func (a *app) printMigration(status migrate.Status, left *int) error {
 
 func (a *app) migrateVerifyCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "verify",
-		Short: "Compare the two stores",
+		Use:     "verify",
+		Short:   "Compare the two stores",
+		Example: "  coordctl migrate verify",
 		Long: `Compare the two stores. It names each difference, what it does not recognise and
 would leave behind, and the nodes of other libraries' live clients.
 
