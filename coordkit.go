@@ -50,8 +50,8 @@ func OnEvent(fn func(coord.Notice)) Option { return func(o *Options) { o.OnEvent
 // zks:// and etcds:// use TLS. docs/opening.md lists the parameters; an unknown one
 // is an error.
 //
-// Open returns once it has a session. It fails, saying what it tried, when ctx
-// ends or a ttl has passed. After that, ctx no longer matters.
+// Open waits for the first session, for at most a ttl, and its error says what
+// each host did. ctx bounds only that wait, not the life of the Client.
 func Open(ctx context.Context, url string, opts ...Option) (coord.Client, error) {
 	if isMigration(url) {
 		from, to, err := parseMigration(url, newOptions(opts))

@@ -7,21 +7,21 @@
 // once more before it looks at its [Hold]. Give [Hold.Token] to the resource
 // that the lock guards, or write under [While].
 //
-// Every call returns promptly when its context ends, and until then rides out
-// disconnects and lost sessions. A context bounds the call alone, never what
-// the call returned. An error from a write means that it was not applied,
-// unless the error is [ErrUnknownOutcome]. All values are safe for concurrent
-// use. docs/promises.md has the full list of promises.
+// A call keeps trying through network failures and expired sessions, and stops
+// soon after its context has ended. What it returned does not depend on that
+// context. An error from a write means that it was not applied, unless the
+// error is [ErrUnknownOutcome]. All values are safe for concurrent use.
+// docs/promises.md has the full list of promises.
 package coord
 
-// A Client gives out the recipes of one root in one store. It outlives its
-// sessions: when one is lost it makes another.
+// A Client gives out the recipes of one root in one store. It replaces a lost
+// session by itself, so one Client serves for the life of a program.
 //
-// Names are any non-empty UTF-8 up to [MaxName] bytes. Different names, or
-// different recipes of one name, never meet. A bad name or option is reported,
-// as [ErrInvalid], by the calls on the value that is returned.
+// A name is 1 to [MaxName] bytes of UTF-8. Each kind of recipe has names of its
+// own, so Lock("a") has nothing to do with Election("a"). A bad name or option
+// is reported, as [ErrInvalid], by the calls on the value that is returned.
 //
-// Methods may be added to Client: wrap one by embedding it.
+// This interface can grow, so a wrapper should embed the Client that it wraps.
 type Client interface {
 	// Lock is first come, first served, unless [Unfair] is given.
 	Lock(name string, opts ...LockOption) Lock
@@ -50,7 +50,7 @@ type Client interface {
 	Admin() Admin
 
 	// Close gives up all Holds, deliveries and registrations at once, and ends
-	// waiting calls with [ErrClosed]. It returns within the session's ttl even
-	// on a dead network, and leaves no goroutine.
+	// waiting calls with [ErrClosed]. It stops the client's goroutines, and
+	// takes at most the session's ttl even if the store is out of reach.
 	Close() error
 }

@@ -5,14 +5,15 @@ import (
 	"iter"
 )
 
-// ConfigWatch is a tree of keys and values. In a key, "/" separates levels and
-// outer slashes are ignored. A level is not a key, and an empty value is a value.
+// ConfigWatch is a tree of keys and values. A key is a path such as "db/host",
+// and "/db/host/" is the same one. Setting it does not create the key "db". A
+// key whose value is empty still exists.
 //
-// A watch may merge changes, but never goes backwards and always reaches the
-// present state. An error, such as that of its context, is its last item.
+// A watch can skip states. Those that it yields come in order, and it catches up
+// with the latest. An error, such as that of its context, is its last item.
 type ConfigWatch interface {
-	// Get sees every write that finished before the call. A missing key is
-	// [ErrNotFound].
+	// Get is never stale: it reflects all writes that had returned when it began.
+	// A missing key is [ErrNotFound].
 	Get(ctx context.Context, key string) (Entry, error)
 	// List returns all keys below dir, sorted; "" is everything. It never shows
 	// half an Apply.
@@ -90,8 +91,8 @@ func IfVersion(v int64) Condition { return Condition{Kind: CondVersion, Version:
 func IfAbsent() Condition { return Condition{Kind: CondAbsent} }
 
 // While requires h to stand in the store when the write is applied, else
-// [ErrLost]. A Hold from another store or root is [ErrInvalid]. It is also a
-// [PutOption].
+// [ErrLost]. h must belong to the same store and root as the write, else
+// [ErrInvalid]. The result is also a [PutOption].
 func While(h Hold) Condition { return Condition{Kind: CondWhile, Hold: h} }
 
 // Any other Condition has no Hold, which Put refuses.

@@ -12,9 +12,9 @@ type Election interface {
 	Campaign(ctx context.Context, value string) (Hold, error)
 	// Leader returns [ErrNotFound] while there is none.
 	Leader(ctx context.Context) (Leader, error)
-	// Observe yields the present leader and then each change, with the zero
-	// Leader while there is none. It may skip short terms. An error, such as
-	// that of ctx, is its last item.
+	// Observe yields the present leader and then each change. A zero Leader
+	// means that nobody leads. It may skip short terms. An error, such as that
+	// of ctx, is its last item.
 	Observe(ctx context.Context) iter.Seq2[Leader, error]
 }
 

@@ -6,15 +6,16 @@ import (
 	"time"
 )
 
-// A Hold is the right to act: a lock, a permit, a turn or a term as leader.
+// A Hold is what a caller has while it owns a lock or a semaphore's permit, while
+// it is its turn, or while it leads.
 type Hold interface {
 	// Context ends when the right does, with the cause [ErrLost], [ErrReleased]
 	// or [ErrClosed]. When the session is in danger it ends before the store
 	// can grant the right to a rival. After a pause of the process, the first
 	// call of its Err method already says so.
 	Context() context.Context
-	// Token is greater than that of every earlier Hold that excludes this one.
-	// A semaphore's tokens are only unique.
+	// Token is for fencing: of two Holds that exclude each other, the later has
+	// the greater. A semaphore's tokens differ, but promise no order.
 	Token() int64
 	// Release gives up the right. If it fails, the client finishes the job in
 	// the background. It returns ErrLost for a Hold that was lost, and never
@@ -27,7 +28,7 @@ type Hold interface {
 type Lock interface {
 	// Acquire waits for the lock.
 	Acquire(ctx context.Context) (Hold, error)
-	// TryAcquire returns [ErrHeld] if it would have to wait for another.
+	// TryAcquire does not wait: with somebody in the way, it returns [ErrHeld].
 	TryAcquire(ctx context.Context) (Hold, error)
 	// Contenders lists the holders, then the waiters in order. Those who race
 	// for an unfair lock have no place in line and are not listed.

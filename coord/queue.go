@@ -6,12 +6,13 @@ import (
 	"time"
 )
 
-// A Queue is a durable line of work items. Ready items go out by priority, then
-// in Put order, each to one consumer at a time. An item whose consumer dies or
-// nacks gets its place back, and an acknowledged one never comes back.
+// A Queue keeps items in the store until they are acknowledged. Take picks the
+// most urgent of those that are ready, and among equals the oldest. No other
+// consumer gets that item unless this one nacks it or dies, which returns it to
+// where it stood.
 type Queue interface {
 	Put(ctx context.Context, body []byte, opts ...PutOption) error
-	// PutAll puts bodies in order and says how many, from the first, are in.
+	// PutAll puts bodies in order. A count of n means that bodies[:n] are stored.
 	// With [ErrUnknownOutcome], some of the next ones may be in as well.
 	PutAll(ctx context.Context, bodies [][]byte, opts ...PutOption) (int, error)
 	// Take waits for an item.

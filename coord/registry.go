@@ -8,7 +8,7 @@ import (
 // A Registry lists the live instances of services.
 type Registry interface {
 	// Register lists inst until Deregister or the end of the process, and lists
-	// it again after a lost session. Of two with one ID the newer wins.
+	// it again after a lost session. It supersedes an earlier one of its ID.
 	Register(ctx context.Context, service string, inst Instance) (Registration, error)
 	// Instances are sorted by ID.
 	Instances(ctx context.Context, service string) ([]Instance, error)
@@ -20,7 +20,7 @@ type Registry interface {
 	Services(ctx context.Context) ([]string, error)
 }
 
-// An Instance is one server of a service. An empty ID gets a fresh one.
+// An Instance is one server of a service. Register makes up an ID if it has none.
 type Instance struct {
 	ID, Addr string
 	Meta     map[string]string

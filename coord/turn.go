@@ -2,8 +2,8 @@ package coord
 
 import "context"
 
-// A TurnQueue is a line of live clients: each takes a place now and runs when
-// all before it are gone.
+// A TurnQueue splits a fair lock's Acquire in two: Join fixes the caller's
+// position, and [Place.Wait] blocks until it has reached the front.
 type TurnQueue interface {
 	Join(ctx context.Context) (Place, error)
 }
@@ -14,7 +14,7 @@ type Place interface {
 	// Ahead counts the places before this one.
 	Ahead(ctx context.Context) (int, error)
 	// Wait returns when it is this place's turn, with the same Hold each time.
-	// The place is kept if ctx ends.
+	// The end of ctx stops the wait, but only Leave gives up the place.
 	Wait(ctx context.Context) (Hold, error)
 	// Leave gives up the place, and the turn if it has come.
 	Leave(ctx context.Context) error

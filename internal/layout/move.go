@@ -121,9 +121,9 @@ func (q Queue) Moved(from, to Layout) Queue {
 	return Queue{movedPath(q.Index, from, to), movedPath(q.items, from, to), movedPath(q.dead, from, to)}
 }
 
-// CopyOf gives the op that puts a lasting node of from into to. It keeps what
-// callers have seen: a key's version, and an item's ID, place and attempts. floor
-// is from's. An error means that the node is left behind.
+// CopyOf gives the op that puts a lasting node of from into to. Versions, item IDs,
+// the order of items and their attempts are the same in the copy. floor is
+// from's. An error means that the node is left behind.
 func CopyOf(n backend.Node, from, to Layout, floor int64) (op backend.Op, err error) {
 	op = backend.Op{Kind: backend.Put, Path: movedPath(n.Path, from, to), Data: n.Data}
 	switch from.ClassOf(n) {
