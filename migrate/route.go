@@ -3,32 +3,11 @@ package migrate
 import (
 	"context"
 	"errors"
-	"iter"
 
 	"github.com/coordkit/coordkit/coord"
 	"github.com/coordkit/coordkit/internal/link"
 	"github.com/coordkit/coordkit/recipes"
 )
-
-// inUse lists the ends that may have contenders and instances, the source first.
-func (v view) inUse() []*recipes.Client {
-	switch {
-	case v.done:
-		return []*recipes.Client{v.to}
-	case v.phase == Old || v.to == nil:
-		return []*recipes.Client{v.from}
-	}
-	return []*recipes.Client{v.from, v.to}
-}
-
-// deciding is the end that has the data, and so the one whose half of a Hold gives
-// the token and the fence.
-func (v view) deciding() *recipes.Client {
-	if v.live {
-		return v.to
-	}
-	return v.from
-}
 
 // read calls fn on the end that has the data, waits out a seal, and calls it again
 // if the data has moved meanwhile.
@@ -58,9 +37,6 @@ func (c *core) read(ctx context.Context, fn func(context.Context, *recipes.Clien
 		}
 	}
 }
-
-// paused means that neither end is known to have the data.
-func (v view) paused() bool { return !v.live && v.phase != Old && v.phase != Both }
 
 // decides reports whether what has just been read from end still counts. The
 // source's lines go on after the switch, but with tokens that no Hold has.
@@ -110,31 +86,5 @@ func (c *core) ask(ctx context.Context, fn func(context.Context, view) error) er
 		if !c.outdated(ctx, err, v.changed) && !c.outdated(ctx, err, c.done) {
 			return err
 		}
-	}
-}
-
-// errStopped means that the reader of a watch has left its loop.
-var errStopped = errors.New("the reader stopped")
-
-// drain hands each item to handle, which is told whether it is the first.
-func drain[T any](items iter.Seq2[T, error], handle func(item T, first bool) bool) error {
-	first := true
-	for item, err := range items {
-		if err != nil {
-			return err
-		}
-		if !handle(item, first) {
-			return errStopped
-		}
-		first = false
-	}
-	return nil
-}
-
-// finish makes err the last item, if there is one and somebody still reads.
-func finish[T any](yield func(T, error) bool, err error) {
-	if err != nil && !errors.Is(err, errStopped) {
-		var zero T
-		yield(zero, err)
 	}
 }
