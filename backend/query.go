@@ -47,7 +47,7 @@ const (
 	// Stats may leave out Data.
 	Stats
 	// Names may leave out all but Path and Rank. A watch then need report only
-	// creations and deletions.
+	// creations and deletions. Two that cancel out still give an Update, if an empty one.
 	Names
 )
 

@@ -38,7 +38,7 @@ func (s *session) watchOn(ctx context.Context, c *connection, q backend.Query, u
 		if err != nil {
 			return err
 		}
-		if u.Reset || len(u.Nodes)+len(u.Deleted) > 0 {
+		if u.Reset || len(u.Nodes)+len(u.Deleted) > 0 || q.Detail == backend.Names {
 			update(u)
 		}
 		select {

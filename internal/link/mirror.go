@@ -84,6 +84,12 @@ func (m *mirror) apply(u backend.Update, restart context.CancelFunc) {
 		}
 		m.nodes[n.Path] = n
 	}
+	// A name may have come and gone, and a subscriber's own read may have seen it.
+	if m.query.Detail == backend.Names {
+		for sub := range m.subs {
+			sub.wake()
+		}
+	}
 	for _, sub := range m.starting {
 		sub.start(m.nodes)
 	}

@@ -28,7 +28,7 @@ type Subscription struct {
 }
 
 // Subscribe shares one watch among all who ask the same. It signals, without
-// blocking, whenever there is news; signal has room for one, or is nil.
+// blocking, whenever there may be news; signal has room for one, or is nil.
 func (l *Link) Subscribe(access Access, q backend.Query, signal chan struct{}) *Subscription {
 	q.Fresh = true
 	if signal == nil {
