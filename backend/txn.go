@@ -39,6 +39,8 @@ type Op struct {
 	// Nested marks a node that may be a folder too, or may get a node at its
 	// folder's path: see [Either].
 	Nested bool
+	// Redraw marks a Draw after one whose result was lost. Its Litter covers both.
+	Redraw bool
 	// Keep is for a tree that another library shares.
 	Keep Keep
 }

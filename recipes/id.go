@@ -41,10 +41,12 @@ func (g idSource) failed(err error) error { return failed("draw an ID from", g.n
 // draw returns the first ID of a run. It is not bound to any caller: it goes on
 // until it has a number, so that the store also clears up after a lost reply.
 func (g idSource) draw() (first int64, session *link.Session, err error) {
+	op := backend.Op{Kind: backend.Draw, Path: g.path}
 	err = g.link.Do(g.link.Context(), link.Data, func(s *link.Session, guard *link.Guard) error {
-		result, err := s.Write(s.Context(), link.Write{Ops: []backend.Op{{Kind: backend.Draw, Path: g.path}}, Guard: guard})
+		result, err := s.Write(s.Context(), link.Write{Ops: []backend.Op{op}, Guard: guard})
 		switch {
 		case errors.Is(err, coord.ErrUnknownOutcome) || err == nil && result.Drawn[0] == 0:
+			op.Redraw = true
 			return link.ErrAgain
 		case err != nil:
 			return err

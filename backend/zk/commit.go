@@ -44,11 +44,6 @@ func (s *session) Commit(ctx context.Context, txn backend.Txn) (backend.Result, 
 	if refusal := refusal(err); refusal != nil {
 		return result, refusal
 	}
-	for _, op := range txn.Ops {
-		if op.Kind == backend.Draw {
-			s.drawInDoubt(op.Path)
-		}
-	}
 	return result, fmt.Errorf("%w: %w", backend.ErrInDoubt, err)
 }
 
@@ -93,7 +88,7 @@ func (c *commit) result(p plan, responses []zk.MultiResponse, reads [][]backend.
 			result.Rev = response.Stat.Mzxid
 		}
 		if i := p.opOf[at]; i != noOp && c.txn.Ops[i].Kind == backend.Draw {
-			number, litter := c.drawn(c.txn.Ops[i].Path, response.String)
+			number, litter := c.drawn(c.txn.Ops[i], response.String)
 			result.Drawn[i], result.Litter = number, append(result.Litter, litter...)
 		}
 	}

@@ -35,61 +35,35 @@ func rankOf(n backend.Node) int64 {
 	return number
 }
 
-// A counter is where a session draws at one path: ephemeral sequential nodes in a
+// drawFolder is where the session draws at a path: ephemeral sequential nodes in a
 // lasting folder. When that folder is spent, everybody finds it so and moves on to
 // the next, with no need to agree on it.
-type counter struct {
-	generation int64
-	// strays is set after a lost reply, which may have left a node of unknown name.
-	strays bool
-}
-
 func (s *session) drawFolder(path string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if c := s.counters[path]; c != nil {
-		return path + "/" + strconv.FormatInt(c.generation, 10)
-	}
-	return path + "/0"
+	return path + "/" + strconv.FormatInt(s.generations[path], 10)
 }
 
-func (s *session) counterLocked(path string) *counter {
-	if s.counters[path] == nil {
-		s.counters[path] = &counter{}
-	}
-	return s.counters[path]
-}
-
-func (s *session) drawInDoubt(path string) {
+func (s *session) moveOn(path string, spent int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.counterLocked(path).strays = true
+	s.generations[path] = max(s.generations[path], spent+1)
 }
 
 // drawn gives the number of the node that a Draw created, and the nodes to delete.
-func (s *session) drawn(path, created string) (number int64, litter []string) {
-	folder := backend.Parent(created)
-	generation := generationOf(path, created)
+func (s *session) drawn(op backend.Op, created string) (number int64, litter []string) {
+	folder, generation := backend.Parent(created), generationOf(op.Path, created)
 	sequence, spent := sequenceOf(created)
 	number, litter = generation<<31+sequence+1, []string{created}
-
-	s.mu.Lock()
 	if spent {
-		c := s.counterLocked(path)
-		c.generation, number = max(c.generation, generation+1), 0
+		s.moveOn(op.Path, generation)
+		number = 0
 	}
-	c := s.counters[path]
-	strays := c != nil && c.strays
-	if strays {
-		c.strays = false
-	}
-	s.mu.Unlock()
-	if !strays {
+	if !op.Redraw {
 		return number, litter
 	}
 	names, _, err := s.zk.Children(folder)
 	if err != nil {
-		s.drawInDoubt(path)
 		return 0, litter
 	}
 	for _, name := range names {
@@ -108,9 +82,6 @@ func generationOf(path, node string) int64 {
 // leaveSpent is for a draw whose name was taken. Only a spent counter repeats a name,
 // and the node is from a draw of this session whose reply is lost or still unread.
 func (s *session) leaveSpent(path, prefix string) error {
-	s.mu.Lock()
-	c := s.counterLocked(path)
-	c.generation = max(c.generation, generationOf(path, prefix)+1)
-	s.mu.Unlock()
+	s.moveOn(path, generationOf(path, prefix))
 	return unlessMissing(s.zk.Delete(prefix+strconv.Itoa(math.MaxInt32), anyVersion))
 }

@@ -44,7 +44,7 @@ type session struct {
 	socket, current *connection
 	reconnected     chan struct{}
 	stripes         map[string]int32
-	counters        map[string]*counter
+	generations     map[string]int64
 }
 
 type clientLogger struct{ cfg backend.SessionConfig }
@@ -62,7 +62,7 @@ func dialSession(store *Store, cfg backend.SessionConfig) (s *session, err error
 		multiSent:   make(chan struct{}, 1),
 		reconnected: make(chan struct{}),
 		stripes:     map[string]int32{},
-		counters:    map[string]*counter{},
+		generations: map[string]int64{},
 	}
 	s.hosts = hosts{s, make(chan struct{}, 1)}
 	s.watches.init()
