@@ -56,8 +56,8 @@ type Session interface {
 	// be of one moment.
 	Read(ctx context.Context, queries ...Query) ([][]Node, error)
 	// Commit applies all of txn or none of it, and never sends it again once it
-	// may have been applied. Its error is a [*Conflict], wraps [ErrInDoubt], or
-	// else means that the store refused it.
+	// may have been applied. Its error is a [*Conflict], wraps [ErrInDoubt] or
+	// [ErrFull], or else means that the store refused it.
 	Commit(ctx context.Context, txn Txn) (Result, error)
 	// Await returns once one of the nodes in w is gone.
 	Await(ctx context.Context, w Wait) (Gone, error)
@@ -71,6 +71,10 @@ type Session interface {
 
 // ErrInDoubt means that a Txn may have been applied, or may be yet.
 var ErrInDoubt = errors.New("no reply from the store")
+
+// ErrFull means that a Txn was refused for lack of room. It will not be applied
+// later, but a store that has just filled up may have applied it first.
+var ErrFull = errors.New("the store is full")
 
 // A Wait is a contender's view of its line.
 type Wait struct {

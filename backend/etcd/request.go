@@ -59,7 +59,7 @@ func refusal(err error) error {
 	case is(err, rpctypes.ErrRequestTooLarge, rpctypes.ErrTooManyOps, rpctypes.ErrDuplicateKey, rpctypes.ErrEmptyKey):
 		return fmt.Errorf("%w: %w", coord.ErrInvalid, rpctypes.Error(err))
 	case is(err, rpctypes.ErrNoSpace):
-		return fmt.Errorf("the store is full: %w", rpctypes.Error(err))
+		return fmt.Errorf("%w: %w", backend.ErrFull, rpctypes.Error(err))
 	}
 	return nil
 }

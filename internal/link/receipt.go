@@ -57,14 +57,13 @@ func (s *Session) commit(m *merged) (backend.Result, error) {
 		return result, nil
 	case errors.Is(err, backend.ErrInDoubt):
 		return s.settle(m.receipt)
-	case s.ctx.Err() != nil:
-		return result, ErrAgain
+	case errors.Is(err, backend.ErrFull):
+		if result, moved, readErr := s.readReceipt(m.receipt); moved {
+			return result, readErr
+		}
+		return result, err
 	}
-	// An etcd that has just run out of space applies a Txn and then refuses it.
-	if result, moved, readErr := s.readReceipt(m.receipt); moved {
-		return result, readErr
-	}
-	return result, err
+	return result, s.why(s.ctx, err)
 }
 
 // settlePause keeps a store that fails at once from being asked in a tight loop.
