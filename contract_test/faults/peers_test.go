@@ -97,7 +97,17 @@ func openZKPeer(a address, loss zk.State) (coord.Client, error) {
 		defer mu.Unlock()
 		held, cancel := context.WithCancel(context.Background())
 		holds = append(holds, cancel)
-		return peerHold{held, func(context.Context) error { return lock.Unlock() }}, nil
+		return peerHold{held, func(ctx context.Context) error {
+			// Unlock can hang until the client is closed, which is after the test that waits for it.
+			unlocked := make(chan error, 1)
+			go func() { unlocked <- lock.Unlock() }()
+			select {
+			case err := <-unlocked:
+				return err
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}}, nil
 	}
 	return peerClient{acquire: acquire, close: conn.Close, root: a.Root}, nil
 }
