@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/recipes"
 )
 
@@ -52,7 +53,7 @@ func (c config) Apply(ctx context.Context, ops ...coord.Op) error {
 func (c config) Watch(ctx context.Context, key string) iter.Seq2[coord.Event, error] {
 	return func(yield func(coord.Event, error) bool) {
 		var seen reported
-		finish(yield, c.client.read(ctx, func(ctx context.Context, end *recipes.Client) error {
+		flow.Finish(yield, c.client.read(ctx, func(ctx context.Context, end *recipes.Client) error {
 			return drain(c.on(end).Watch(ctx, key), func(event coord.Event, first bool) bool {
 				news, _ := seen.news([]coord.Event{event}, first)
 				return len(news) == 0 || yield(news[0], nil)
@@ -64,7 +65,7 @@ func (c config) Watch(ctx context.Context, key string) iter.Seq2[coord.Event, er
 func (c config) WatchTree(ctx context.Context, dir string) iter.Seq2[[]coord.Event, error] {
 	return func(yield func([]coord.Event, error) bool) {
 		var seen reported
-		finish(yield, c.client.read(ctx, func(ctx context.Context, end *recipes.Client) error {
+		flow.Finish(yield, c.client.read(ctx, func(ctx context.Context, end *recipes.Client) error {
 			return drain(c.on(end).WatchTree(ctx, dir), func(events []coord.Event, first bool) bool {
 				news, ok := seen.news(events, first)
 				return !ok || yield(news, nil)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/link"
 )
 
@@ -32,7 +33,7 @@ func (c *core) enrol() *tenant {
 
 func (t *tenant) settle(v view) {
 	t.settled.Store(v.rev)
-	link.Signal(t.core.progress)
+	flow.Signal(t.core.progress)
 }
 
 func (t *tenant) leave() {
@@ -40,7 +41,7 @@ func (t *tenant) leave() {
 	defer t.core.tenantMu.Unlock()
 	delete(t.core.tenants, t)
 	t.left.Store(true)
-	link.Signal(t.core.progress)
+	flow.Signal(t.core.progress)
 }
 
 // follow carries out and acknowledges each phase.

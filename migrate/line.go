@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/link"
 	"github.com/coordkit/coordkit/recipes"
 )
@@ -147,7 +148,7 @@ func (l *line) Leader(ctx context.Context) (leader coord.Leader, err error) {
 func (l *line) Observe(ctx context.Context) iter.Seq2[coord.Leader, error] {
 	return func(yield func(coord.Leader, error) bool) {
 		last, highest := coord.Leader{Token: -1}, int64(0)
-		finish(yield, l.client.read(ctx, func(ctx context.Context, end *recipes.Client) error {
+		flow.Finish(yield, l.client.read(ctx, func(ctx context.Context, end *recipes.Client) error {
 			// The destination may still show a leader that the source has seen replaced.
 			seenBefore := highest
 			for leader, err := range l.first.on(end).(coord.Election).Observe(ctx) {

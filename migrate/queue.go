@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/recipes"
 )
 
@@ -87,7 +88,7 @@ func (q queue) Stats(ctx context.Context) (stats coord.QueueStats, err error) {
 func (q queue) Dead(ctx context.Context) iter.Seq2[coord.DeadItem, error] {
 	return func(yield func(coord.DeadItem, error) bool) {
 		var last string
-		finish(yield, q.client.read(ctx, func(ctx context.Context, end *recipes.Client) error {
+		flow.Finish(yield, q.client.read(ctx, func(ctx context.Context, end *recipes.Client) error {
 			return drain(q.on(end).Dead(ctx), func(item coord.DeadItem, _ bool) bool {
 				if item.ID <= last { // they come in the order of their IDs
 					return true

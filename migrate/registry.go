@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/recipes"
 )
 
@@ -64,7 +65,7 @@ func (r registry) Watch(ctx context.Context, service string) iter.Seq2[[]coord.I
 		w := &serviceWatch{registry: r, service: service, reports: make(chan report), sets: map[*recipes.Client][]coord.Instance{}}
 		defer w.pumps.Wait()
 		defer cancel()
-		finish(yield, w.run(ctx, yield))
+		flow.Finish(yield, w.run(ctx, yield))
 	}
 }
 

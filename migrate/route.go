@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/link"
 	"github.com/coordkit/coordkit/recipes"
 )
@@ -69,7 +70,7 @@ func (c *core) addWriters(n int) {
 	c.tenantMu.Lock()
 	defer c.tenantMu.Unlock()
 	if c.writers += n; c.writers == 0 {
-		link.Signal(c.progress)
+		flow.Signal(c.progress)
 	}
 }
 

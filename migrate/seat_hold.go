@@ -8,6 +8,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/link"
 )
 
@@ -62,7 +63,7 @@ func (s *seat) Token() int64 { return s.token }
 func (s *seat) Release(ctx context.Context) error {
 	s.check()
 	s.cancel(coord.ErrReleased)
-	link.Signal(s.released)
+	flow.Signal(s.released)
 	if cause := context.Cause(s.ctx); !errors.Is(cause, coord.ErrReleased) {
 		return cause
 	}

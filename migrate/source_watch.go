@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/coordkit/coordkit/backend"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -51,7 +52,7 @@ func (w *sourceWatch) stop() {
 func (w *sourceWatch) update(u backend.Update) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	defer link.Signal(w.signal)
+	defer flow.Signal(w.signal)
 	before := w.revs
 	if u.Reset {
 		w.revs = make(map[string]int64, len(u.Nodes))

@@ -1,5 +1,5 @@
-// Package recipes builds a coord.Client on any backend.Store. Each recipe is
-// written once, here, and never asks which store it is on.
+// Package recipes builds a coord.Client on any backend.Store. The same code runs
+// on every store.
 //
 // Most programs call coordkit.Open. One that wants to link a single store's
 // client calls [New] with that store.
@@ -64,8 +64,7 @@ type core struct {
 
 var _ coord.Client = (*Client)(nil)
 
-// New returns once it has a session. It fails when ctx ends or a TTL has passed.
-// After that, ctx no longer matters.
+// New waits for a first session, for at most a TTL. ctx bounds only that wait.
 func New(ctx context.Context, store backend.Store, cfg Config) (*Client, error) {
 	return NewMigrating(ctx, store, cfg, nil, false)
 }
@@ -119,7 +118,7 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// failed says what was being done, and to which name.
+// failed puts the action and its name before err.
 func failed(doing, name string, err error) error {
 	if err == nil {
 		return nil

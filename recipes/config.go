@@ -9,6 +9,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -77,15 +78,15 @@ func (c config) Watch(ctx context.Context, key string) iter.Seq2[coord.Event, er
 		q, err := c.keyQuery(key)
 		err = c.client.follow(ctx, err, link.Data, q, func(changes []link.Change) error {
 			if len(changes) == 0 { // only the first batch can be empty
-				return emit(yield, coord.Event{Kind: coord.Deleted, Entry: coord.Entry{Key: layout.CleanKey(key)}})
+				return flow.Emit(yield, coord.Event{Kind: coord.Deleted, Entry: coord.Entry{Key: layout.CleanKey(key)}})
 			}
 			event, err := c.event(changes[0])
 			if err != nil {
 				return err
 			}
-			return emit(yield, event)
+			return flow.Emit(yield, event)
 		})
-		finish(yield, failed("watch config key", key, err))
+		flow.Finish(yield, failed("watch config key", key, err))
 	}
 }
 
@@ -110,9 +111,9 @@ func (c config) WatchTree(ctx context.Context, dir string) iter.Seq2[[]coord.Eve
 			}
 			first = false
 			slices.SortFunc(events, func(a, b coord.Event) int { return strings.Compare(a.Key, b.Key) })
-			return emit(yield, events)
+			return flow.Emit(yield, events)
 		})
-		finish(yield, failed("watch config below", dir, err))
+		flow.Finish(yield, failed("watch config below", dir, err))
 	}
 }
 

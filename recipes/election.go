@@ -9,6 +9,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -84,8 +85,8 @@ func (e election) Observe(ctx context.Context) iter.Seq2[coord.Leader, error] {
 				return err
 			}
 			last = leader
-			return emit(yield, leader)
+			return flow.Emit(yield, leader)
 		})
-		finish(yield, e.failed("observe", err))
+		flow.Finish(yield, e.failed("observe", err))
 	}
 }

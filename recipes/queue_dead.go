@@ -7,6 +7,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -20,14 +21,14 @@ func (q queue) Dead(ctx context.Context) iter.Seq2[coord.DeadItem, error] {
 		if err == nil {
 			err = q.eachDead(ctx, ids, func(some []buried) error {
 				for _, item := range some {
-					if err := emit(yield, item.DeadItem); err != nil {
+					if err := flow.Emit(yield, item.DeadItem); err != nil {
 						return err
 					}
 				}
 				return nil
 			})
 		}
-		finish(yield, failed("list the dead items of queue", q.name, err))
+		flow.Finish(yield, failed("list the dead items of queue", q.name, err))
 	}
 }
 

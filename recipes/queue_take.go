@@ -11,6 +11,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -83,7 +84,7 @@ func (c *consumer) take(ctx context.Context, n int) ([]*delivery, error) {
 		c.queue.link.Go(c.run)
 	}
 	c.mu.Unlock()
-	link.Signal(c.signal)
+	flow.Signal(c.signal)
 
 	select {
 	case <-t.done:
@@ -92,7 +93,7 @@ func (c *consumer) take(ctx context.Context, n int) ([]*delivery, error) {
 		c.dismiss(t, nil, ctx.Err())
 		c.takers = slices.DeleteFunc(c.takers, hasLeft)
 		c.mu.Unlock()
-		link.Signal(c.signal)
+		flow.Signal(c.signal)
 	}
 	return t.got, t.err
 }
@@ -257,6 +258,6 @@ func (c *consumer) letGo(d *delivery, back bool) {
 		delete(c.held, d.item.ID)
 	}
 	if c.stirred[d.item.Bucket] = true; back {
-		link.Signal(c.signal)
+		flow.Signal(c.signal)
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -86,7 +87,7 @@ func (r registry) Watch(ctx context.Context, name string) iter.Seq2[[]coord.Inst
 		if err == nil {
 			err = r.watch(ctx, &roster{service: service, missing: map[string]time.Time{}}, yield)
 		}
-		finish(yield, failed("watch service", name, err))
+		flow.Finish(yield, failed("watch service", name, err))
 	}
 }
 
@@ -102,7 +103,7 @@ func (r registry) watch(ctx context.Context, set *roster, yield func([]coord.Ins
 		// What cut us off may have cut off the instances too: let them heal.
 		changed, err := set.apply(changes, l.Reconnected().Add(l.TTL))
 		if err == nil && (changed || first) {
-			err = emit(yield, append([]coord.Instance{}, set.instances...))
+			err = flow.Emit(yield, append([]coord.Instance{}, set.instances...))
 		}
 		if err != nil {
 			return err

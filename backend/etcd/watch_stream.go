@@ -10,6 +10,8 @@ import (
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/coordkit/coordkit/internal/flow"
 )
 
 // A watchStream carries a connection's watches. The client's own Watcher sets up
@@ -39,13 +41,6 @@ type listener struct {
 	unconfirmed int
 	events      []*mvccpb.Event
 	err         error
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // listen returns once the server has the watches. They start from now: one that
@@ -142,7 +137,7 @@ func (w *watchStream) add(watches []*pb.WatchCreateRequest) *listener {
 		l.ids, w.unconfirmed = append(l.ids, w.lastID), append(w.unconfirmed, w.lastID)
 		w.outbox = append(w.outbox, &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CreateRequest{CreateRequest: watch}})
 	}
-	signal(w.toSend)
+	flow.Signal(w.toSend)
 	return l
 }
 
@@ -167,7 +162,7 @@ func (w *watchStream) route(response *pb.WatchResponse) {
 		l.unconfirmed--
 	}
 	l.events = append(l.events, response.Events...)
-	signal(l.signal)
+	flow.Signal(l.signal)
 }
 
 func (w *watchStream) fail(err error) {
@@ -176,7 +171,7 @@ func (w *watchStream) fail(err error) {
 	w.retired = true
 	for _, l := range w.listeners {
 		l.err = err
-		signal(l.signal)
+		flow.Signal(l.signal)
 	}
 }
 
@@ -209,7 +204,7 @@ func (l *listener) close() {
 		delete(w.listeners, id)
 		w.outbox = append(w.outbox, &pb.WatchRequest{RequestUnion: &pb.WatchRequest_CancelRequest{CancelRequest: &pb.WatchCancelRequest{WatchId: id}}})
 	}
-	signal(w.toSend)
+	flow.Signal(w.toSend)
 	if w.retired && len(w.listeners) == 0 {
 		w.cancel()
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/coordkit/coordkit/backend"
+	"github.com/coordkit/coordkit/internal/flow"
 )
 
 // A watcher gathers the changes to its queries, the latest for each path.
@@ -43,10 +44,7 @@ func (s *Store) notify(path string, c change) {
 		for w, q := range s.watchers[at] {
 			if q.Matches(path) {
 				w.changes[path] = c
-				select {
-				case w.signal <- struct{}{}:
-				default:
-				}
+				flow.Signal(w.signal)
 			}
 		}
 		if at == "" {

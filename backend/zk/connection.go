@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/coordkit/coordkit/internal/flow"
 )
 
 // The opcodes that a connection looks for among the client's requests.
@@ -167,7 +169,7 @@ func (c *connection) Write(p []byte) (int, error) {
 		_ = c.Close()
 	}
 	if opcode == opMulti {
-		signal(c.session.multiSent)
+		flow.Signal(c.session.multiSent)
 	}
 	return len(p), nil
 }
@@ -180,13 +182,6 @@ func (c *connection) Close() (err error) {
 		err = c.Conn.Close()
 	})
 	return err
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // onEvent runs on the client's own goroutines, and must not block them.
@@ -263,7 +258,7 @@ func (hosts) Connected()          {}
 
 func (h hosts) Next() (server string, pause bool) {
 	if pause = h.session.Context().Err() != nil; pause {
-		signal(h.parked)
+		flow.Signal(h.parked)
 	}
 	return h.session.store.String(), pause
 }

@@ -113,8 +113,8 @@ func (s *session) spawn(fn func()) {
 	s.goroutines.Go(fn)
 }
 
-// keepAlive renews the lease. A follower that is cut off still answers pings and
-// reads, so a beat is a write, which only a quorum can answer.
+// keepAlive renews the lease. Pings and reads get a reply even from a server that
+// has lost its leader, so a beat is a write, which only a quorum can answer.
 //
 // The leader keeps the time, and a follower tells it whom it has heard from only
 // every half tick, which is at most a quarter of a session. So a confirmed beat

@@ -6,9 +6,11 @@ import (
 	"sync"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/coordkit/coordkit/internal/flow"
 )
 
-// A watchTable shares the session's watches. They fire once and cannot be removed,
+// A watchTable shares the session's watches. Only its one event ever ends a watch,
 // so each is set once, however many listen and however often they give up.
 type watchTable struct {
 	mu        sync.Mutex
@@ -109,7 +111,7 @@ func (t *watchTable) fire(event zk.Event) {
 	}
 	for _, l := range t.listeners[path] {
 		l.heard[path] |= what
-		signal(l.signal)
+		flow.Signal(l.signal)
 	}
 }
 

@@ -70,8 +70,8 @@ func TestAConsumerWithAReplaceLine(t *testing.T) {
 	t.Parallel()
 	s, _ := inClone(t)
 	s = consumer(s)
-	s.run("go", "mod", "edit", "-replace", module+"=../coordkit")
-	s.run("go", "get", module)
+	s.run("go", "mod", "edit", "-require", module+"@v0.0.0", "-replace", module+"=../coordkit")
+	s.run("go", "get", "-t", "./...")
 	s.run("go", "build", "-race")
 	assert.Regexp(t, `^[1-9]\d*$`, s.with("COORDKIT_URL=mem://app").run("./invoices"))
 }

@@ -19,7 +19,7 @@ type Guard struct {
 	Format int `json:"format"`
 	// ID tells this root from all others.
 	ID string `json:"id"`
-	// Floor is added to the store's numbers to give tokens, versions and IDs.
+	// Floor is the base of every token, version and ID.
 	Floor     int64     `json:"floor"`
 	Migration Migration `json:"migration,omitzero"`
 

@@ -13,8 +13,8 @@ import (
 const lanes = 4
 
 // A receipt is an ephemeral node that each Txn of one lane swaps. After a lost
-// reply, looking for the Txn's own nodes would prove nothing: it may land later,
-// or its item may be consumed already. Swapping the receipt to void settles it,
+// reply, looking for the Txn's own nodes would prove nothing: it could be on its way,
+// or a consumer could have removed them. Swapping the receipt to void settles it,
 // because only one of the two swaps can succeed.
 //
 // The receipt also ties a Txn to its session, which etcd would not do.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 )
 
 // A Change is how a node differs from what its subscriber last saw.
@@ -120,12 +121,4 @@ func (s *Subscription) add(c Change) {
 	s.wake()
 }
 
-func (s *Subscription) wake() { Signal(s.signal) }
-
-// Signal fills a channel that has room for one, unless it is full.
-func Signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (s *Subscription) wake() { flow.Signal(s.signal) }

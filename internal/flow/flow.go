@@ -1,0 +1,32 @@
+// Package flow has the two ways in which news is passed on here: a signal between
+// goroutines, and the items of a watch.
+package flow
+
+import "errors"
+
+// Signal fills a channel that has room for one, unless it is full.
+func Signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// ErrStopped means that the reader of a watch has left its loop.
+var ErrStopped = errors.New("the reader stopped")
+
+// Emit yields an item, and returns ErrStopped if the reader wants no more.
+func Emit[T any](yield func(T, error) bool, item T) error {
+	if !yield(item, nil) {
+		return ErrStopped
+	}
+	return nil
+}
+
+// Finish makes err the last item, if there is one and somebody still reads.
+func Finish[T any](yield func(T, error) bool, err error) {
+	if err != nil && !errors.Is(err, ErrStopped) {
+		var zero T
+		yield(zero, err)
+	}
+}
