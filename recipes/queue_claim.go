@@ -20,9 +20,9 @@ const (
 	claimsPerWave   = 4 * claimsPerWrite
 )
 
-// A round claims the head of the line for the takers who were waiting when it
-// began. It goes by a reading made since then, so no taker misses an item that has
-// come back or has jumped the line.
+// A round claims the head of the line for its takers. It goes by a reading made
+// since the last of them came, so no taker misses an item that has come
+// back or has jumped the line.
 type round struct {
 	consumer *consumer
 	session  *link.Session
@@ -45,25 +45,29 @@ func (r *round) claimHead() (found survey, err error) {
 			return survey{}, err
 		}
 	}
-	for lost := false; ; lost = true {
+	for again := false; ; again = true {
 		if look.answers == nil {
 			if look.answers, err = r.session.Read(r.session.Context(), look.queries...); err != nil {
 				return survey{}, err
 			}
 		}
-		if found, err = sc.scan(r, look, max(c.demand(r.takers), 1)); err != nil {
+		// Takers who came during the read share the write, if a glance goes with it.
+		waiting := c.waiting()
+		joined := len(waiting) > 0 && !slices.Contains(r.takers, waiting[len(waiting)-1])
+		if found, err = sc.scan(r, look, max(c.demand(waiting), 1)); err != nil {
 			return survey{}, err
 		}
-		wanted := found.picks[:min(len(found.picks), c.demand(r.takers))]
+		wanted := found.picks[:min(len(found.picks), c.demand(waiting))]
 		unclaimed := slices.DeleteFunc(slices.Clone(wanted), r.has)
-		// Among rivals, what is in hand goes out rather than wait for more.
-		if len(unclaimed) == 0 || lost && r.has(wanted[0]) {
+		// After a write, what is in hand goes out rather than wait for more.
+		if len(unclaimed) == 0 || again && r.has(wanted[0]) {
 			return found, nil
 		}
 		var conflict bool
-		if look, conflict, err = r.claim(unclaimed, found.rivals || lost); !conflict {
+		if look, conflict, err = r.claim(unclaimed, found.rivals || again || joined); err != nil || !conflict && !joined {
 			return found, err
 		}
+		r.takers = waiting
 	}
 }
 

@@ -146,6 +146,12 @@ func (c *consumer) awaitTakers() bool {
 	}
 }
 
+func (c *consumer) waiting() []*taker {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.takers)
+}
+
 // demand is how many items the takers who have not left are waiting for.
 func (c *consumer) demand(takers []*taker) (want int) {
 	c.mu.Lock()
@@ -164,15 +170,13 @@ func (c *consumer) serve(s *link.Session, g *link.Guard) error {
 	default:
 	}
 	// A taker who comes later may have seen a write that this round's read has not.
-	c.mu.Lock()
-	takers := slices.Clone(c.takers)
-	c.mu.Unlock()
+	takers := c.waiting()
 	if c.demand(takers) == 0 {
 		return nil
 	}
 	r := &round{consumer: c, session: s, guard: g, takers: takers, pool: map[string]*delivery{}}
 	found, err := r.claimHead()
-	c.handOut(takers, r.close(found.picks))
+	c.handOut(r.takers, r.close(found.picks))
 	switch {
 	case errors.Is(err, coord.ErrUnknownOutcome):
 		return link.ErrAgain

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -21,8 +22,10 @@ func (s *session) Commit(ctx context.Context, txn backend.Txn) (result backend.R
 	}
 	request, tested, batons := s.request(txn)
 	// A proposal that is dropped in a leader change would hang for seven seconds.
-	ctx, cancel := context.WithTimeout(ctx, s.ttl/2)
+	// A deadline would be sent along, and cost the server a timer too.
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	defer time.AfterFunc(s.ttl/2, cancel).Stop()
 	response, err := c.txn(ctx, request)
 	result.Litter = batons
 	switch {

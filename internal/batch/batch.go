@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // A Verdict is a Filter's answer for one call.
@@ -38,6 +39,8 @@ type Group[In, Out any] struct {
 	mu      sync.Mutex
 	pending []*Call[In, Out]
 	busy    []bool
+	// away is about how many callers have been served and have not come back.
+	away atomic.Int64
 }
 
 // A Call is one caller's part in a batch.
@@ -58,6 +61,7 @@ func (g *Group[In, Out]) Submit(inputs ...In) []*Call[In, Out] {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.pending = append(g.pending, calls...)
+	g.away.Store(max(g.away.Load()-int64(len(calls)), 0))
 	if g.busy == nil {
 		g.busy = make([]bool, g.Lanes)
 	}
@@ -76,11 +80,10 @@ func (g *Group[In, Out]) Submit(inputs ...In) []*Call[In, Out] {
 func (g *Group[In, Out]) drive(lane int, calls []*Call[In, Out]) {
 	for len(calls) > 0 {
 		served := len(calls)
-		g.Run(lane, calls)
-		g.mu.Lock()
-		if served > 1 {
-			g.letCallersReturn(len(g.pending) + served)
+		if g.Run(lane, calls); served > 1 {
+			g.letCallersReturn(served)
 		}
+		g.mu.Lock()
 		calls = g.pick()
 		g.busy[lane] = len(calls) > 0
 		g.mu.Unlock()
@@ -90,13 +93,16 @@ func (g *Group[In, Out]) drive(lane int, calls []*Call[In, Out]) {
 // letCallersReturn yields while the callers just served are coming back with
 // their next calls. Without it they would split into two crowds that take
 // turns, and each call would wait for two round trips.
-func (g *Group[In, Out]) letCallersReturn(expected int) {
-	for seen := -1; len(g.pending) > seen && len(g.pending) < expected; {
-		seen = len(g.pending)
-		g.mu.Unlock()
+func (g *Group[In, Out]) letCallersReturn(served int) {
+	// Some are on a thread that has yet to wake, which takes as long as many yields.
+	patience := 16 * min(served, 64)
+	for idle, away := 0, g.away.Load(); idle < patience && away > 0; idle++ {
 		runtime.Gosched()
-		g.mu.Lock()
+		if now := g.away.Load(); now < away {
+			idle, away = 0, now
+		}
 	}
+	g.away.Store(0)
 }
 
 func (g *Group[In, Out]) pick() (picked []*Call[In, Out]) {
@@ -120,6 +126,7 @@ func (g *Group[In, Out]) pick() (picked []*Call[In, Out]) {
 // Finish gives the call its result.
 func (c *Call[In, Out]) Finish(out Out, err error) {
 	c.out, c.err = out, err
+	c.group.away.Add(1)
 	close(c.done)
 }
 
