@@ -7,7 +7,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 )
 
 // A Verdict is a Filter's answer for one call.
@@ -39,17 +38,18 @@ type Group[In, Out any] struct {
 	mu      sync.Mutex
 	pending []*Call[In, Out]
 	busy    []bool
-	// away is about how many callers have been served and have not come back.
-	away atomic.Int64
+	// away counts the callers of a shared batch who have been served and have not come back.
+	away int
 }
 
 // A Call is one caller's part in a batch.
 type Call[In, Out any] struct {
-	In    In
-	out   Out
-	err   error
-	done  chan struct{}
-	group *Group[In, Out]
+	In      In
+	out     Out
+	err     error
+	done    chan struct{}
+	group   *Group[In, Out]
+	inCrowd bool
 }
 
 // Submit queues one call for each input, all at one moment.
@@ -61,10 +61,19 @@ func (g *Group[In, Out]) Submit(inputs ...In) []*Call[In, Out] {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.pending = append(g.pending, calls...)
-	g.away.Store(max(g.away.Load()-int64(len(calls)), 0))
 	if g.busy == nil {
 		g.busy = make([]bool, g.Lanes)
 	}
+	if g.away > 0 { // the lane that served them is about to take all who have come
+		g.away = max(g.away-len(calls), 0)
+	} else {
+		g.startLanes()
+	}
+	return calls
+}
+
+// startLanes needs the mutex.
+func (g *Group[In, Out]) startLanes() {
 	for len(g.pending) > 0 {
 		lane := slices.Index(g.busy, false)
 		if lane < 0 {
@@ -74,35 +83,42 @@ func (g *Group[In, Out]) Submit(inputs ...In) []*Call[In, Out] {
 		first := g.pick()
 		g.Go(func() { g.drive(lane, first) })
 	}
-	return calls
 }
 
 func (g *Group[In, Out]) drive(lane int, calls []*Call[In, Out]) {
 	for len(calls) > 0 {
 		served := len(calls)
-		if g.Run(lane, calls); served > 1 {
+		for _, call := range calls {
+			call.inCrowd = served > 1
+		}
+		g.Run(lane, calls)
+		g.mu.Lock()
+		if served > 1 {
 			g.letCallersReturn(served)
 		}
-		g.mu.Lock()
 		calls = g.pick()
 		g.busy[lane] = len(calls) > 0
+		g.startLanes()
 		g.mu.Unlock()
 	}
 }
 
 // letCallersReturn yields while the callers just served are coming back with
-// their next calls. Without it they would split into two crowds that take
-// turns, and each call would wait for two round trips.
+// their next calls. Without it they would split into crowds that take turns, and
+// each call would wait for two round trips.
 func (g *Group[In, Out]) letCallersReturn(served int) {
 	// Some are on a thread that has yet to wake, which takes as long as many yields.
 	patience := 16 * min(served, 64)
-	for idle, away := 0, g.away.Load(); idle < patience && away > 0; idle++ {
+	for idle := 0; idle < patience && g.away > 0; idle++ {
+		before := g.away
+		g.mu.Unlock()
 		runtime.Gosched()
-		if now := g.away.Load(); now < away {
-			idle, away = 0, now
+		g.mu.Lock()
+		if g.away < before {
+			idle = 0
 		}
 	}
-	g.away.Store(0)
+	g.away = 0
 }
 
 func (g *Group[In, Out]) pick() (picked []*Call[In, Out]) {
@@ -126,7 +142,11 @@ func (g *Group[In, Out]) pick() (picked []*Call[In, Out]) {
 // Finish gives the call its result.
 func (c *Call[In, Out]) Finish(out Out, err error) {
 	c.out, c.err = out, err
-	c.group.away.Add(1)
+	if c.inCrowd {
+		c.group.mu.Lock()
+		c.group.away++
+		c.group.mu.Unlock()
+	}
 	close(c.done)
 }
 
