@@ -10,11 +10,13 @@ NO_DOCKER := No Docker engine answered. Tests on real ZooKeeper and etcd were LE
 
 .PHONY: test lint images
 
-# Two packages at a time: the fault tests use short sessions, which a busy machine would let expire.
+# One package at a time: the fault tests use short sessions, which a busy machine would let expire.
+# That would also compile one at a time, so the build comes first.
 test:
 	@if $(HAVE_DOCKER); then scripts/images/build.sh; fi
 	@scripts/install-peers.sh
-	go test -race -count=1 -p 2 -timeout 15m $(TESTFLAGS) $(PACKAGES)
+	go build -race $(PACKAGES)
+	go test -race -count=1 -p 1 -timeout 15m $(TESTFLAGS) $(PACKAGES)
 	@$(HAVE_DOCKER) || echo '$(NO_DOCKER)'
 
 lint: $(GOLANGCI_LINT)

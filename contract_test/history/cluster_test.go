@@ -55,7 +55,11 @@ func runOnCluster(t *testing.T, server *testserver.Server) {
 		TTL: clusterTTL, Pause: *pause, Patience: patience, Artifacts: folder,
 	})
 	require.NoError(t, err)
-	defer func() { require.NoError(t, fleet.Close()) }()
+	defer func() {
+		if require.NoError(t, fleet.Close()); t.Failed() {
+			t.Log(c.compareReplicas(t.Context()))
+		}
+	}()
 
 	n := &nemesis{cluster: c, Rand: rand.New(rand.NewPCG(*seed, 0)), dealt: map[string]int{}}
 	play := n.playFull
