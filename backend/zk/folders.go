@@ -103,7 +103,7 @@ func (s *session) makeFolder(path string, lasting bool, acl []zk.ACL) (made []st
 		if lasting || len(path) <= len(s.cfg.Root) {
 			_, err = s.zk.Create(path, s.filler(path), zk.FlagPersistent, acl)
 		} else {
-			_, err = s.zk.CreateContainer(path, s.filler(path), zk.FlagContainer, acl)
+			err = s.createContainer(path, acl)
 		}
 		switch {
 		case err == nil:
@@ -119,6 +119,18 @@ func (s *session) makeFolder(path string, lasting bool, acl []zk.ACL) (made []st
 		}
 	}
 	return nil, nil
+}
+
+// createContainer never overlaps the client's Close. Unlike its other calls, this
+// one would then read its reply while the client is still writing it.
+func (s *session) createContainer(path string, acl []zk.ACL) error {
+	s.closing.RLock()
+	defer s.closing.RUnlock()
+	if s.Context().Err() != nil {
+		return errSessionEnded
+	}
+	_, err := s.zk.CreateContainer(path, s.filler(path), zk.FlagContainer, acl)
+	return err
 }
 
 // unmake removes folders that were made in vain: the server reaps only those that

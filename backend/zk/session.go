@@ -36,6 +36,7 @@ type session struct {
 	sending   sync.Mutex
 	multiSent chan struct{}
 
+	closing    sync.RWMutex
 	ownerMu    sync.RWMutex
 	goroutines sync.WaitGroup
 
@@ -157,7 +158,10 @@ func (s *session) Close(ctx context.Context) error {
 	_, err := s.connected(ctx)
 	if err == nil {
 		stop := context.AfterFunc(ctx, s.hangUp)
+		s.closing.Lock()
 		s.zk.Close()
+		s.hangUp()
+		s.closing.Unlock()
 		stop()
 	}
 	s.hangUp()
