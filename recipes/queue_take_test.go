@@ -2,6 +2,7 @@ package recipes_test
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,7 +19,7 @@ import (
 // listing of names has no revisions. Reads and listings wait for their gates.
 type relistingStore struct {
 	backend.Store
-	reads, listings chan struct{}
+	reads, listings atomic.Pointer[chan struct{}]
 }
 
 func (s *relistingStore) Connect(ctx context.Context, cfg backend.SessionConfig) (backend.Session, error) {
@@ -31,14 +32,14 @@ type relistingSession struct {
 	store *relistingStore
 }
 
-func passGate(gate chan struct{}) {
+func passGate(gate *chan struct{}) {
 	if gate != nil {
-		<-gate
+		<-*gate
 	}
 }
 
 func (s relistingSession) Read(ctx context.Context, queries ...backend.Query) ([][]backend.Node, error) {
-	passGate(s.store.reads)
+	passGate(s.store.reads.Load())
 	return s.Session.Read(ctx, queries...)
 }
 
@@ -47,7 +48,7 @@ func (s relistingSession) Watch(ctx context.Context, q backend.Query, update fun
 		return s.Session.Watch(ctx, q, update)
 	}
 	return s.Session.Watch(ctx, q, func(backend.Update) {
-		passGate(s.store.listings)
+		passGate(s.store.listings.Load())
 		answers, err := s.Session.Read(ctx, q)
 		if err != nil {
 			return
@@ -87,13 +88,15 @@ func TestATakerWakesForAClaimThatCameAndWentBetweenTwoListings(t *testing.T) {
 		}()
 		synctest.Wait()
 
-		slow.reads, slow.listings = make(chan struct{}), make(chan struct{})
+		reads, listings := make(chan struct{}), make(chan struct{})
+		slow.reads.Store(&reads)
+		slow.listings.Store(&listings)
 		d, err = rival.Take(ctx)
 		require.NoError(t, err)
-		close(slow.reads) // the waiter finds the rival's claim
+		close(reads) // the waiter finds the rival's claim
 		synctest.Wait()
 		require.NoError(t, d.Nack(ctx))
-		close(slow.listings) // its watch does not
+		close(listings) // its watch does not
 		require.NoError(t, <-taken)
 	})
 }
