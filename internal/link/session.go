@@ -63,7 +63,12 @@ func (s *Session) ID() string { return s.raw.ID() }
 func (s *Session) Context() context.Context { return s.ctx }
 
 // Poll ends the session's context, and those made from it, if time is up.
-func (s *Session) Poll() { _ = s.raw.Context().Err() }
+// The backend can see its own context end before that has reached ours.
+func (s *Session) Poll() {
+	if s.raw.Context().Err() != nil {
+		s.cancel(coord.ErrLost)
+	}
+}
 
 // Abandon ends a session that the store no longer has as it was.
 func (s *Session) Abandon(reason string) {
