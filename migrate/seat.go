@@ -81,7 +81,7 @@ func (s *seat) run() {
 		if errors.Is(err, link.ErrPaused) {
 			<-ctx.Done()
 		}
-		if err != nil && ctx.Err() == nil {
+		if err != nil && ctx.Err() == nil && v.changed.Err() == nil {
 			s.failed(ctx, err)
 		}
 		stop()
@@ -146,6 +146,11 @@ func (s *seat) step(ctx context.Context, v view) error {
 		s.tenant.settle(v) // it looks at the phase again before it is granted
 	}
 	if needsOld := !v.done && (v.phase != New || s.new.place == nil); needsOld && s.old.hold == nil {
+		if s.old.place == nil {
+			var stop func()
+			ctx, stop = s.untilNextStep(v)
+			defer stop()
+		}
 		return s.advance(ctx, &s.old, v.from, s.line.first, 0)
 	}
 	if v.phase != Old && s.new.hold == nil {
@@ -162,6 +167,22 @@ func (s *seat) step(ctx context.Context, v view) error {
 	s.tenant.settle(v)
 	s.rest(ctx)
 	return nil
+}
+
+// untilNextStep outlasts a view that changes only by a new session. A join that is
+// cut short loses its place, and leaves a node ahead of the next try for a moment.
+func (s *seat) untilNextStep(v view) (context.Context, func()) {
+	c := s.line.client
+	ctx, cancel := context.WithCancel(s.ctx)
+	c.spawn(func() {
+		defer cancel()
+		for now := v; now.rev == v.rev && now.live == v.live && now.done == v.done; now = c.view() {
+			if c.await(ctx, now) != nil {
+				return
+			}
+		}
+	})
+	return ctx, cancel
 }
 
 func (s *seat) advanceNew(ctx context.Context, v view) error {
