@@ -13,7 +13,7 @@ type Kind string
 
 // The kinds of server.
 const (
-	ZooKeeper Kind = "zookeeper" // ZooKeeper 3.8
+	ZooKeeper Kind = "zookeeper" // ZooKeeper 3.8, or 3.9 for a cluster
 	Etcd      Kind = "etcd"      // etcd 3.7
 	Etcd34    Kind = "etcd34"    // etcd 3.4
 )
@@ -53,8 +53,12 @@ type store interface {
 // chooseImage returns the locally built image if there is one, else the official one, pulled if need be.
 func (s *Server) chooseImage(ctx context.Context) (string, error) {
 	candidates := []string{kinds[s.kind].localImage, kinds[s.kind].officialImage}
-	if s.config.image != "" {
+	switch {
+	case s.config.image != "":
 		candidates = []string{s.config.image}
+	case s.kind == ZooKeeper && s.config.nodes > 1:
+		// A 3.8.0 server that rejoins under load corrupts its log (ZOOKEEPER-4394 and -4712, mended in 3.9.3).
+		candidates = []string{"coordkit-test/zookeeper:3.9", "zookeeper:3.9"}
 	}
 	var image string
 	for _, image = range candidates {

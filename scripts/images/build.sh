@@ -41,17 +41,29 @@ import_debian() {
 		--exclude=./usr/share/{doc,man,locale} . | docker import - "$debian_image" >/dev/null
 }
 
-# from_debian FOLDER IMAGE
+# download_newer PACKAGE FOLDER fetches a package of the next Debian, leaving this machine's lists alone.
+download_newer() {
+	mkdir -p "$work/lists/partial"
+	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] http://deb.debian.org/debian trixie main" >"$work/sources.list"
+	local apt=(apt-get -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::State::Lists=$work/lists"
+		-o "Dir::Cache=$work" -o Acquire::Languages=none)
+	quietly "${apt[@]}" update
+	(cd "$2" && quietly "${apt[@]}" download "$1/trixie")
+}
+
+# from_debian FOLDER IMAGE [BASE_FOLDER NEWER_PACKAGE]
 from_debian() {
 	local sum
-	sum=$(checksum "$1")
+	sum=$(checksum "$1" "${3:+$(checksum "$3")}")
 	is_current "$2" "$sum" && return
 	if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
 		echo "images: $2 needs root and apt-get to build; tests will pull the official image instead"
 		return
 	fi
 	import_debian
-	build "$2" "$sum" "$1"
+	cp -R "$1" "$work/$1"
+	[ $# = 2 ] || download_newer "$4" "$work/$1"
+	build "$2" "$sum" "$work/$1"
 }
 
 # from_module FOLDER IMAGE
@@ -75,5 +87,6 @@ from_module() {
 }
 
 from_debian zookeeper coordkit-test/zookeeper:3.8
+from_debian zookeeper39 coordkit-test/zookeeper:3.9 zookeeper libzookeeper-java
 from_debian etcd34 coordkit-test/etcd:3.4
 from_module etcd coordkit-test/etcd:3.7
