@@ -2,21 +2,13 @@ package backend
 
 import "fmt"
 
-// The size of a Txn, set by the tighter store: etcd takes 128 operations and
-// ZooKeeper a little under 1 MiB.
-const (
-	// MaxSteps bounds len(Ops) + len(Reads).
-	MaxSteps = 126
-	// MaxBytes bounds the sum of [Op.Size].
-	MaxBytes = 900 << 10
-)
-
-// A Txn is one atomic write. No path appears in it twice.
+// A Txn is one atomic write. No path appears in it twice, and its [Load] fits.
 type Txn struct {
 	Ops []Op
-	// Reads see the store at or after the write, and are answered on a
-	// [Conflict] too. They save a round trip.
+	// Reads see the store at or after the write. They save a round trip.
 	Reads []Query
+	// ReadOnConflict asks for their answers with a [Conflict] too.
+	ReadOnConflict bool
 }
 
 // An Op is a step of a Txn.
@@ -29,7 +21,8 @@ type Op struct {
 	// Without it a new node is persistent, and one that If requires to exist
 	// keeps its owner.
 	Ephemeral bool
-	// HandOff marks a Delete as a holder's release: see [Gone.HandedOff].
+	// HandOff marks a Delete as a holder's release: see [Gone.HandedOff]. On an
+	// Append it says that the last node at Path went so, which must not count for this one.
 	HandOff bool
 	// Reusable marks the Delete of a node that may be created again and then
 	// compared with [AtRev].
@@ -56,22 +49,20 @@ const (
 	KeepAll
 )
 
-// Size is about how many bytes op adds to a request, at most.
-func (op Op) Size() int { return len(op.Data) + 2*len(op.Path) + 96 }
-
 // Kind is what an Op does.
 type Kind int
 
 // The kinds of Op.
 const (
-	// Check only tests If, which is Present or AtVersion.
+	// Check only tests If, which is Present, MadeAt or AtVersion.
 	Check Kind = iota
 	// Put creates or replaces a node.
 	Put
 	// Delete removes a node if there is one.
 	Delete
-	// Append creates a node after all others in its folder. Path is unique, and
-	// the store may add digits to it.
+	// Append creates a node after all others in its folder. No node has Path, and
+	// the store may add digits to it. If it adds none, Path may be appended again
+	// once the node is gone.
 	Append
 	// Draw takes a number greater than all drawn at Path before.
 	Draw
@@ -93,6 +84,7 @@ const (
 	TestPresent
 	TestVersion
 	TestRev
+	TestCreated
 )
 
 // Absent requires that there is no node.
@@ -109,6 +101,10 @@ func AtVersion(version int64) Condition { return Condition{TestVersion, version}
 // a node that was deleted without [Op.Reusable], during the Commit, can pass it.
 func AtRev(rev int64) Condition { return Condition{TestRev, rev} }
 
+// MadeAt requires the node that was appended at this revision. To a store that adds
+// digits to appended paths, which are then never used again, it is the same as [Present].
+func MadeAt(rev int64) Condition { return Condition{TestCreated, rev} }
+
 // Holds tests n, which is nil if there is no node.
 func (c Condition) Holds(n *Node) bool {
 	switch c.Test {
@@ -120,6 +116,8 @@ func (c Condition) Holds(n *Node) bool {
 		return n != nil && n.Version == c.Value
 	case TestRev:
 		return n != nil && n.Rev == c.Value
+	case TestCreated:
+		return n != nil && n.Created == c.Value
 	}
 	return true
 }

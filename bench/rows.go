@@ -101,7 +101,8 @@ func puts(callers int) row {
 		[]peer{{name: "plain recipe", goal: 2}}, []peer{{name: "recipes.Queue", goal: 2}},
 	}
 	if callers <= 64 {
-		r.onZooKeeper = append(r.onZooKeeper, curatorQueue(2))
+		limit := peer{name: "the store's limit: one caller's transaction", adapt: func(job *workload.Job) { job.Workers, job.Batch = 1, callers }}
+		r.onZooKeeper, r.onEtcd = append(r.onZooKeeper, curatorQueue(2), limit), append(r.onEtcd, limit)
 	}
 	return r
 }

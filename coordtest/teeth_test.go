@@ -133,7 +133,7 @@ func TestTheSuiteCatchesBrokenStores(t *testing.T) {
 		"ignores absence": {ignoring(backend.TestAbsent), []string{
 			"ConfigWatch/VersionsNeverReused/one_IfAbsent_wins_a_race",
 		}},
-		"ignores presence": {ignoring(backend.TestPresent), []string{
+		"ignores a creation": {ignoring(backend.TestCreated), []string{
 			"ConfigWatch/Fenced/Delete_and_Apply_under_While",
 		}},
 		"drops a watch event": {func(s backend.Session) backend.Session { return dropsAnEvent{s} }, []string{

@@ -18,6 +18,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 	"github.com/coordkit/coordkit/recipes"
@@ -67,11 +68,11 @@ type pair struct {
 	mu                   sync.Mutex
 	changed              context.Context
 	announceChangeLocked context.CancelFunc
-	goroutines           sync.WaitGroup
+	crew                 *flow.Crew
 }
 
 func openPair(ctx context.Context, from, to End, isOperator bool) (*pair, error) {
-	p := &pair{from: side{End: from}, to: side{End: to}, isOperator: isOperator}
+	p := &pair{from: side{End: from}, to: side{End: to}, isOperator: isOperator, crew: flow.NewCrew()}
 	p.ttl = cmp.Or(from.Config.TTL, recipes.DefaultTTL)
 	p.logger = cmp.Or(from.Config.Logger, slog.New(slog.DiscardHandler))
 	for _, s := range []*side{&p.from, &p.to} {
@@ -97,15 +98,7 @@ func openPair(ctx context.Context, from, to End, isOperator bool) (*pair, error)
 }
 
 // spawn starts a goroutine that close waits for.
-func (p *pair) spawn(fn func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ctx.Err() != nil {
-		go fn()
-		return
-	}
-	p.goroutines.Go(fn)
-}
+func (p *pair) spawn(fn func()) { p.crew.Go(fn) }
 
 // newRight is the context of a Hold, a delivery or a registration. A half can end of
 // Close before this context does, and must not give it another cause.
@@ -118,7 +111,7 @@ func (p *pair) close() {
 	p.mu.Lock()
 	p.cancel(coord.ErrClosed)
 	p.mu.Unlock()
-	p.goroutines.Wait()
+	p.crew.Wait()
 }
 
 func (p *pair) announce(change func()) {

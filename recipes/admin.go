@@ -71,7 +71,7 @@ func (a admin) touch(ctx context.Context, id string, plan func(layout.Line, []la
 		if err != nil {
 			return err
 		}
-		at := slices.IndexFunc(seats, func(seat layout.Seat) bool { return seat.Path+line.IDSuffix(seat.Node) == path && seat.Owner != "" })
+		at := slices.IndexFunc(seats, func(seat layout.Seat) bool { return a.client.contenderID(seat.Node) == id && seat.Owner != "" })
 		if at < 0 {
 			return coord.ErrNotFound
 		}
@@ -79,7 +79,7 @@ func (a admin) touch(ctx context.Context, id string, plan func(layout.Line, []la
 		if err != nil {
 			return err
 		}
-		op.Path, op.If = seats[at].Path, backend.AtRev(seats[at].Rev) // etcd's clients change a key, and use it again
+		op.Path, op.If = seats[at].Path, backend.AtRev(seats[at].Rev) // its path may be used again
 		if _, err = s.Write(ctx, link.Write{Ops: []backend.Op{op}}); link.AsConflict(err) != nil {
 			return link.ErrAgain
 		}

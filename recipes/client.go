@@ -55,11 +55,12 @@ type Client struct {
 
 // core is what a Client shares with its spaces.
 type core struct {
-	link    *link.Link
-	queues  shared[queueState]
-	counts  shared[strictIDs]
-	crowds  shared[crowd]
-	itemIDs itemIDs
+	link      *link.Link
+	queues    shared[queueState]
+	counts    shared[strictIDs]
+	crowds    shared[crowd]
+	itemIDs   itemIDs
+	seatNames seatNames
 }
 
 var _ coord.Client = (*Client)(nil)
@@ -96,7 +97,9 @@ func NewMigrating(ctx context.Context, store backend.Store, cfg Config, policy l
 	if err != nil {
 		return nil, err
 	}
-	return &Client{core: &core{link: l, itemIDs: itemIDs{client: layout.NewClientID()}}, layout: places}, nil
+	c := &Client{core: &core{link: l, itemIDs: itemIDs{client: layout.NewClientID()}}, layout: places}
+	c.seatNames.spare.Size = recentLines
+	return c, nil
 }
 
 func defaultIdentity() string {

@@ -56,7 +56,7 @@ func (e election) leaderOf(ctx context.Context, nodes []backend.Node) (coord.Lea
 	if err != nil {
 		return coord.Leader{}, err
 	}
-	if len(first) == 0 || first[0].Rank != seats[0].Rank { // etcd's candidates use a key again
+	if len(first) == 0 || first[0].Rank != seats[0].Rank { // its path has been used again
 		return coord.Leader{}, errResigned
 	}
 	all, err := e.client.standings(e.lines[0], first, guard.Floor)

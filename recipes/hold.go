@@ -62,7 +62,7 @@ func ContenderID(h coord.Hold) string {
 	if !ok {
 		return ""
 	}
-	return own.place.client.contenderID(own.place.seats[0])
+	return own.place.client.contenderID(backend.Node{Path: own.place.seats[0], Created: own.place.rev})
 }
 
 // fence returns the checks that make a write depend on the holds.
@@ -79,9 +79,9 @@ func fence(g *link.Guard, holds []coord.Hold) (checks []backend.Op, err error) {
 		case !ok:
 			return nil, fmt.Errorf("%w: the Hold given to While is from another store or root", coord.ErrInvalid)
 		}
-		for _, path := range own.place.nodes() {
-			if !slices.ContainsFunc(checks, func(op backend.Op) bool { return op.Path == path }) {
-				checks = append(checks, backend.Op{Kind: backend.Check, Path: path, If: backend.Present()})
+		for _, check := range own.place.opsOnNodes(backend.Check) {
+			if !slices.ContainsFunc(checks, func(op backend.Op) bool { return op.Path == check.Path }) {
+				checks = append(checks, check)
 			}
 		}
 	}

@@ -19,7 +19,7 @@ import (
 //
 // An unfair contender must first win the race to create the line's gate. It takes
 // a place in line in the same write, so fair and unfair contenders exclude each
-// other, and its fence is a node whose name is never reused.
+// other, and its fence is that place.
 type contest struct {
 	client *Client
 	name   string
@@ -109,8 +109,9 @@ func (c contest) appendSeats(ctx context.Context, s *link.Session, g *link.Guard
 	}
 	w := link.Write{Guard: g}
 	for _, line := range c.lines {
-		w.Ops = append(w.Ops, backend.Op{Kind: backend.Append, Path: line.NewSeat(c.kind, s.ID()), Data: line.EncodeCard(card), Ephemeral: true, Keep: c.client.layout.Keep()})
-		w.Reads = append(w.Reads, line.Query(backend.Names))
+		seat := c.client.seatNames.next(s, line, c.kind)
+		seat.Data, seat.Keep = line.EncodeCard(card), c.client.layout.Keep()
+		w.Ops, w.Reads = append(w.Ops, seat), append(w.Reads, line.Query(backend.Names))
 	}
 	if c.unfair {
 		w.Ops = append(w.Ops, backend.Op{Kind: backend.Put, Path: c.lines[0].Gate(), Data: []byte(card.Identity), If: backend.Absent(), Ephemeral: true})
@@ -119,6 +120,9 @@ func (c contest) appendSeats(ctx context.Context, s *link.Session, g *link.Guard
 		return c.appendToCrowd(ctx, s, w, card)
 	}
 	result, err := s.WriteOrUndo(ctx, w, func(late backend.Result) { newPlace(c, s, w, card, late).drop() })
+	if link.AsConflict(err) != nil {
+		c.client.seatNames.giveBack(s, c.kind, w.Ops[:len(c.lines)]...)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -194,14 +198,16 @@ func (c *Client) standings(line layout.Line, nodes []backend.Node, floor int64) 
 		}
 		holding = holding && len(inTheWay(seat.Kind, seats[:i])) == 0
 		all[i] = standing{
-			coord.Contender{ID: c.contenderID(seat.Path) + line.IDSuffix(seat.Node), Identity: card.Identity, Holding: holding, Since: card.Since},
+			coord.Contender{ID: c.contenderID(seat.Node), Identity: card.Identity, Holding: holding, Since: card.Since},
 			coord.Leader{Value: card.Value, Token: card.TokenAt(seat.Created)},
 		}
 	}
 	return all, nil
 }
 
-func (c *Client) contenderID(path string) string { return path[len(c.layout.Root)+1:] }
+func (c *Client) contenderID(seat backend.Node) string {
+	return seat.Path[len(c.layout.Root)+1:] + c.layout.IDSuffix(seat)
+}
 
 func (c *Client) readStandings(ctx context.Context, line layout.Line) ([]standing, error) {
 	q := line.Query(backend.Full)

@@ -22,17 +22,19 @@ type place struct {
 	token int64
 	// seats has its node in each line, unless that was deleted at once.
 	seats []string
+	// reusable means that the store added nothing to their names: see seatNames.
+	reusable bool
 
 	// Only one caller at a time waits, and it owns these.
 	ahead   [][]layout.Seat
 	listErr error
 	waited  bool
 
-	mu       sync.Mutex
-	handOff  bool
-	watching *time.Timer
-	leaving  *link.Pending
-	sweep    sync.Once
+	mu            sync.Mutex
+	handOff       bool
+	watching      *time.Timer
+	leaving       *link.Pending
+	sweep, vacate sync.Once
 }
 
 func newPlace(c contest, s *link.Session, w link.Write, card layout.Card, result backend.Result) *place {
@@ -41,7 +43,7 @@ func newPlace(c contest, s *link.Session, w link.Write, card layout.Card, result
 		// The store may have added digits to the name that we chose.
 		for _, n := range slices.Backward(nodes) {
 			if strings.HasPrefix(n.Path, w.Ops[i].Path) {
-				p.seats = append(p.seats, n.Path)
+				p.seats, p.reusable = append(p.seats, n.Path), n.Path == w.Ops[i].Path
 				break
 			}
 		}
@@ -178,6 +180,17 @@ func (p *place) nodes() []string {
 	return p.seats
 }
 
+// opsOnNodes fail together once a seat is gone. Only then can the gate be a successor's.
+func (p *place) opsOnNodes(kind backend.Kind) (ops []backend.Op) {
+	for _, seat := range p.seats {
+		ops = append(ops, backend.Op{Kind: kind, Path: seat, If: backend.MadeAt(p.rev)})
+	}
+	if p.unfair {
+		ops = append(ops, backend.Op{Kind: kind, Path: p.lines[0].Gate(), If: backend.Present()})
+	}
+	return ops
+}
+
 // leave ends the context first, so that the owner is told before the successor.
 func (p *place) leave(ctx context.Context) error {
 	p.session.Poll()
@@ -200,11 +213,9 @@ func (p *place) startLeaving() *link.Pending {
 		if p.watching != nil {
 			p.watching.Stop()
 		}
-		w := link.Write{Repeatable: true}
-		// The gate may be a successor's only if a seat is gone, which fails the write.
-		for i, path := range p.nodes() {
-			isSeat := i < len(p.seats)
-			w.Ops = append(w.Ops, backend.Op{Kind: backend.Delete, Path: path, If: backend.Present(), HandOff: p.handOff && isSeat})
+		w := link.Write{Ops: p.opsOnNodes(backend.Delete), Repeatable: true}
+		for i := range p.seats {
+			w.Ops[i].HandOff = p.handOff
 		}
 		p.leaving = p.session.Submit(w)[0]
 	}
@@ -213,6 +224,9 @@ func (p *place) startLeaving() *link.Pending {
 
 func (p *place) left(pending *link.Pending) error {
 	_, err := pending.Result()
+	if err == nil {
+		p.vacate.Do(func() { p.vacated(pending.In.Ops[:len(p.seats)]...) })
+	}
 	if err == nil || errors.Is(err, link.ErrAgain) { // a session that ends takes the nodes with it
 		return nil
 	}
@@ -234,9 +248,18 @@ func (p *place) drop() {
 			if p.unfair {
 				p.removeEventually(backend.Op{Kind: backend.Delete, Path: p.lines[0].Gate(), If: backend.AtRev(p.rev)})
 			}
-			for _, seat := range p.seats {
-				p.removeEventually(backend.Op{Kind: backend.Delete, Path: seat, If: backend.Present()})
+			for _, op := range p.opsOnNodes(backend.Delete)[:len(p.seats)] {
+				if p.removeEventually(op) {
+					p.vacated(op)
+				}
 			}
 		})
 	})
+}
+
+// vacated is for deletes of seats that the store has applied.
+func (p *place) vacated(deletes ...backend.Op) {
+	if p.reusable {
+		p.client.seatNames.giveBack(p.session, p.kind, deletes...)
+	}
 }

@@ -20,10 +20,14 @@ const (
 	// meanBucket is how many items a bucket gets on average. Each item has one
 	// chance in so many of opening a new one, so producers need share no count.
 	meanBucket = 256
-	// A put leaves room for the index: its ops, its read and its data.
-	putSteps = link.MaxSteps - indexSteps - 1
-	putBytes = link.MaxBytes - 300<<10
+	// A larger write opens a bucket for each run of so many, since each take lists one.
+	bucketRun = 128
 )
+
+// putFits leaves room for the index: its ops, its read and its data.
+func putFits(load backend.Load) bool {
+	return link.Fits(load.Plus(backend.Load{Steps: indexSteps + 1, Conditions: indexSteps, Bytes: 300 << 10}))
+}
 
 // A put is some items that go in together, or not at all.
 type put struct {
@@ -34,7 +38,7 @@ type put struct {
 	items    []newItem
 	// also go in the same write. If one fails, the put ends with a conflict.
 	also []backend.Op
-	size int
+	load backend.Load
 }
 
 // A newItem has an ID only if it is being redriven.
@@ -45,18 +49,14 @@ type newItem struct {
 
 // add reports whether there was room for the item and the ops that come with it.
 func (p *put) add(q *queueState, item newItem, also ...backend.Op) bool {
-	size := backend.Op{Path: q.paths.Index, Data: item.body}.Size() + 160 // the bucket and the item's name
-	for _, op := range also {
-		size += op.Size()
-	}
-	if len(p.items) > 0 && (p.steps()+1+len(also) > putSteps || p.size+size > putBytes) {
+	load := p.load.Plus(backend.LoadOf(also...)).Plus(backend.LoadOf(backend.Op{Path: q.paths.Index, Data: item.body}))
+	load.Bytes += 160 // the bucket and the item's name
+	if len(p.items) > 0 && !putFits(load) {
 		return false
 	}
-	p.items, p.also, p.size = append(p.items, item), append(p.also, also...), p.size+size
+	p.items, p.also, p.load = append(p.items, item), append(p.also, also...), load
 	return true
 }
-
-func (p *put) steps() int { return len(p.items) + len(p.also) }
 
 func (q queue) Put(ctx context.Context, body []byte, opts ...coord.PutOption) error {
 	_, err := q.PutAll(ctx, [][]byte{body}, opts...)
@@ -78,6 +78,7 @@ func (q queue) PutAll(ctx context.Context, bodies [][]byte, opts ...coord.PutOpt
 			if p.also, err = fence(g, options.While); err != nil {
 				return err
 			}
+			p.load = backend.LoadOf(p.also...)
 			for _, body := range bodies[in:] {
 				// The write may outlive a call whose context ends.
 				if !p.add(q.queueState, newItem{body: bytes.Clone(body)}) {
@@ -106,17 +107,17 @@ func (q *queueState) send(ctx context.Context, p *put) error {
 // newPutFilter groups the puts that go to one bucket and cannot fail each other.
 func newPutFilter() batch.Filter[*put] {
 	var first *put
-	var steps, size int
+	var taken backend.Load
 	return func(p *put) batch.Verdict {
 		switch {
 		case first == nil:
 			first = p
-		case len(first.also) > 0 || steps+p.steps() > putSteps || size+p.size > putBytes:
+		case len(first.also) > 0 || !putFits(taken.Plus(p.load)):
 			return batch.Full
 		case len(p.also) > 0 || p.guard != first.guard || p.priority != first.priority:
 			return batch.Pass
 		}
-		steps, size = steps+p.steps(), size+p.size
+		taken = taken.Plus(p.load)
 		return batch.Take
 	}
 }
@@ -141,28 +142,16 @@ func (q *queueState) runPuts(_ int, calls []*batch.Call[*put, struct{}]) {
 func (q *queueState) appendItems(x *index, calls []*batch.Call[*put, struct{}], retry bool) (*index, error) {
 	first := calls[0].In
 	s, g := first.session, first.guard
-	count, earliest := 0, first.due
-	for _, call := range calls {
-		count, earliest = count+len(call.In.items), min(earliest, call.In.due)
+	next := x.Index
+	appends, changed, err := q.place(&next, calls)
+	if err != nil {
+		return nil, err
 	}
-	next, replacement := x.Index, (*layout.Index)(nil)
-	bucket, changed := next.Place(first.priority, earliest, time.Now().UnixMilli(), rand.IntN(meanBucket) < count)
-	if !bucket.InRange() {
-		q.index.Store(nil) // deleting the node mends it
-		return nil, layout.Corrupt(q.paths.Index, "an index with room for another bucket")
-	}
+	var replacement *layout.Index
 	if changed {
 		replacement = &next
 	}
-	w := link.Write{Ops: slices.Concat(first.also, q.indexOps(x, replacement)), Guard: g}
-	for _, call := range calls {
-		for _, item := range call.In.items {
-			if item.id == "" {
-				item.id = q.ids.next()
-			}
-			w.Ops = append(w.Ops, backend.Op{Kind: backend.Append, Path: q.paths.NewItem(bucket, item.id, call.In.due), Data: item.body})
-		}
-	}
+	w := link.Write{Ops: slices.Concat(first.also, q.indexOps(x, replacement), appends), Guard: g}
 	if retry { // other producers are busy: save a round trip if it fails again
 		w.Reads = []backend.Query{q.indexQuery()}
 	}
@@ -181,4 +170,32 @@ func (q *queueState) appendItems(x *index, calls []*batch.Call[*put, struct{}], 
 		return q.sawIndex(s.Context(), s, g, link.First(conflict.Reads[0]))
 	}
 	return q.readIndex(s.Context(), s, g)
+}
+
+// place gives each item a bucket in x, and reports whether it changed x to do so.
+func (q *queueState) place(x *layout.Index, calls []*batch.Call[*put, struct{}]) (appends []backend.Op, changed bool, err error) {
+	count, earliest := 0, calls[0].In.due
+	for _, call := range calls {
+		count, earliest = count+len(call.In.items), min(earliest, call.In.due)
+	}
+	roll := count > bucketRun || rand.IntN(meanBucket) < count
+	appends = make([]backend.Op, 0, count)
+	var bucket layout.Bucket
+	for _, call := range calls {
+		for _, item := range call.In.items {
+			if len(appends)%bucketRun == 0 {
+				var edited bool
+				bucket, edited = x.Place(call.In.priority, earliest, time.Now().UnixMilli(), roll)
+				if changed = changed || edited; !bucket.InRange() {
+					q.index.Store(nil) // deleting the node mends it
+					return nil, false, layout.Corrupt(q.paths.Index, "an index with room for another bucket")
+				}
+			}
+			if item.id == "" {
+				item.id = q.ids.next()
+			}
+			appends = append(appends, backend.Op{Kind: backend.Append, Path: q.paths.NewItem(bucket, item.id, call.In.due), Data: item.body})
+		}
+	}
+	return appends, changed, nil
 }

@@ -61,13 +61,13 @@ func (t *tenure) watchNode(path string, lost, touched func()) {
 }
 
 // removeEventually goes on with a write that deletes our nodes until the store
-// applies it, its condition fails, or the session takes the nodes with it.
-func (t *tenure) removeEventually(ops ...backend.Op) {
+// applies it, which it reports, or its condition fails, or the session takes the nodes with it.
+func (t *tenure) removeEventually(ops ...backend.Op) (applied bool) {
 	s := t.session
 	for {
 		_, err := s.Write(s.Context(), link.Write{Ops: ops, Repeatable: true})
 		if err == nil || link.AsConflict(err) != nil || !link.Sleep(s.Context(), t.link.TTL/10) {
-			return
+			return err == nil
 		}
 	}
 }

@@ -15,8 +15,9 @@ func (s *session) Await(ctx context.Context, wait backend.Wait) (backend.Gone, e
 	if err := s.lock(ctx); err != nil {
 		return backend.Gone{}, err
 	}
+	own := s.store.tree.get(wait.Own)
 	for _, path := range paths {
-		if s.store.tree.get(path) == nil {
+		if n := s.store.tree.get(path); n == nil || own != nil && n.Created > own.Created {
 			s.store.mu.Unlock()
 			return backend.Gone{Path: path}, nil
 		}

@@ -42,16 +42,15 @@ func (s *session) Commit(ctx context.Context, txn backend.Txn) (backend.Result, 
 
 // checkLimits refuses what a real store would, so that tests in memory show it.
 func checkLimits(txn backend.Txn) error {
-	size, seen := 0, make(map[string]bool, len(txn.Ops))
+	seen := make(map[string]bool, len(txn.Ops))
 	for _, op := range txn.Ops {
 		if seen[op.Path] {
 			return fmt.Errorf("%s appears twice in one write", op.Path)
 		}
 		seen[op.Path] = true
-		size += op.Size()
 	}
-	if steps := len(txn.Ops) + len(txn.Reads); steps > backend.MaxSteps || size > backend.MaxBytes {
-		return fmt.Errorf("a write of %d steps and %d bytes is too large", steps, size)
+	if load := txn.Load(); !load.Fits() {
+		return fmt.Errorf("a write of %+v is too large", load)
 	}
 	return nil
 }

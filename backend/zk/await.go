@@ -92,7 +92,7 @@ func (s *session) arm(ctx context.Context, c *connection, l *listener, w backend
 	}
 	return once(ctx, s, c, func(*connection) (map[string]bool, error) {
 		exists := make([]bool, len(keys))
-		err := pipeline(len(keys), func(i int) (err error) {
+		err := s.pipeline(len(keys), func(i int) (err error) {
 			if keys[i].children {
 				_, exists[i], err = s.list(keys[i].path, true)
 				return err

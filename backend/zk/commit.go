@@ -26,6 +26,8 @@ type commit struct {
 	// checkedStripes has versions from before those looks.
 	checkedStripes map[string]int32
 	made           []string
+	// allAhead and aheadFailed are makeAhead's.
+	allAhead, aheadFailed bool
 	// remake has the ACL of each op's znode that must be made anew: see vetFolders.
 	remake map[int][]zk.ACL
 }
@@ -59,26 +61,36 @@ func (c *commit) run(ctx context.Context) (result backend.Result, err error) {
 		if len(p.requests) == 0 { // it only deletes what is not there
 			return c.result(p, nil, nil), nil
 		}
-		reply := c.multi(p.requests...)
-		reads, readErr := c.answerAll(ctx, c.conn, c.txn.Reads)
-		if readErr != nil {
-			reads = nil
-		}
-		o := <-reply
-		if p.bumps {
-			c.forgetStripes()
-		}
-		if o.err == nil {
-			return c.result(p, o.value, reads), nil
+		responses, reads, failure := c.send(ctx, p)
+		if failure == nil {
+			return c.result(p, responses, reads), nil
 		}
 		// The requests before the one at fault report no error.
-		at := slices.IndexFunc(o.value, func(r zk.MultiResponse) bool { return r.Error != nil })
+		at := slices.IndexFunc(responses, func(r zk.MultiResponse) bool { return r.Error != nil })
 		if at < 0 || at >= len(p.requests) {
-			return result, o.err
+			return result, failure
 		}
-		err = c.mend(p, at, o.err, reads)
+		err = c.mend(p, at, failure, reads)
 	}
 	return result, cmp.Or(err, ctx.Err())
+}
+
+// send takes one round trip. reads is nil if they failed.
+func (c *commit) send(ctx context.Context, p plan) (responses []zk.MultiResponse, reads [][]backend.Node, err error) {
+	defer c.makeAhead()()
+	if p.bumps {
+		defer c.forgetStripes()
+	}
+	var read func()
+	if len(c.txn.Reads) > 0 {
+		read = func() {
+			if answers, err := c.answerAll(ctx, c.conn, c.txn.Reads); err == nil {
+				reads = answers
+			}
+		}
+	}
+	responses, err = c.multi(p.requests, read)
+	return responses, reads, err
 }
 
 func (c *commit) result(p plan, responses []zk.MultiResponse, reads [][]backend.Node) backend.Result {
@@ -103,7 +115,7 @@ func (c *commit) mend(p plan, at int, cause error, reads [][]backend.Node) error
 	case !missing && !errors.Is(cause, zk.ErrNodeExists) && !errors.Is(cause, zk.ErrBadVersion) && !errors.Is(cause, zk.ErrNotEmpty):
 		return cause
 	case missing && creating:
-		return c.makeFolders(p, at)
+		return c.folderMissing(p, at)
 	case missing && i == noOp:
 		c.forgetStripes()
 		return cmp.Or(c.makeOwnNodes(c.acl), c.look(needsLook, true))
@@ -147,12 +159,12 @@ func (c *commit) look(which func(backend.Op) bool, fresh bool) error {
 	}
 	paths, versions := slices.Collect(maps.Keys(stripes)), make([]int32, len(stripes))
 	nodes := make([]*znode, len(ops))
-	err := pipeline(len(paths), func(i int) (err error) {
+	err := c.pipeline(len(paths), func(i int) (err error) {
 		versions[i], err = c.stripeVersion(paths[i])
 		return err
 	})
 	if err == nil {
-		err = pipeline(len(ops), func(n int) (err error) {
+		err = c.pipeline(len(ops), func(n int) (err error) {
 			nodes[n], err = c.fetch(c.txn.Ops[ops[n]].Path, false)
 			return err
 		})
@@ -176,7 +188,7 @@ func (c *commit) look(which func(backend.Op) bool, fresh bool) error {
 	case fresh || c.conn.alone.Load() || c.areNewer(failed):
 		return &backend.Conflict{Ops: failed}
 	}
-	return cmp.Or(c.barrier()(), c.look(which, true))
+	return cmp.Or(c.barrier(nil), c.look(which, true))
 }
 
 // areNewer means that catching up could not make these conditions hold.
@@ -205,7 +217,7 @@ func (c *commit) makeFolders(p plan, from int) error {
 	}
 	folders := slices.Collect(maps.Keys(ops))
 	var mu sync.Mutex
-	return pipeline(len(folders), func(i int) error {
+	return c.pipeline(len(folders), func(i int) error {
 		op := ops[folders[i]]
 		made, err := c.makeFolderFor(op, folders[i])
 		if op.Kind != backend.Draw { // a counter's folder is never deleted: its numbers would repeat

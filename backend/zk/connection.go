@@ -19,9 +19,10 @@ import (
 
 // The opcodes that a connection looks for among the client's requests.
 const (
-	opMulti      = 14
-	opSetAuth    = 100
-	opSetWatches = 101
+	opMulti           = 14
+	opCreateContainer = 19
+	opSetAuth         = 100
+	opSetWatches      = 101
 )
 
 // A connection is one socket of a session. It sits below the client, to see what
@@ -165,11 +166,14 @@ func (c *connection) Write(p []byte) (int, error) {
 		}
 	}
 	c.introduced = true
+	switch opcode {
+	case opMulti:
+		c.session.multis.writing()
+	case opCreateContainer:
+		c.session.containers.writing()
+	}
 	if _, err := c.Conn.Write(p); err != nil {
 		_ = c.Close()
-	}
-	if opcode == opMulti {
-		flow.Signal(c.session.multiSent)
 	}
 	return len(p), nil
 }

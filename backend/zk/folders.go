@@ -16,7 +16,7 @@ import (
 // nodes. It returns the ACL for new nodes, since ZooKeeper inherits none.
 func (s *session) prepareRoot() (acl []zk.ACL, err error) {
 	var prepared bool
-	err = pipeline(2, func(i int) (err error) {
+	err = s.pipeline(2, func(i int) (err error) {
 		if i == 0 {
 			acl, _, err = s.zk.GetACL(orTop(s.cfg.Root))
 		} else {

@@ -43,7 +43,7 @@ func (s *session) makeOwnNodes(acl []zk.ACL) error {
 		}
 		return nil
 	}
-	if err := pipeline(stripeCount, func(i int) error { return create(s.stripe(uint32(i))) }); err != nil {
+	if err := s.pipeline(stripeCount, func(i int) error { return create(s.stripe(uint32(i))) }); err != nil {
 		return err
 	}
 	return create(s.editionPath())

@@ -1,7 +1,6 @@
 package zk
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,19 +11,18 @@ import (
 )
 
 func (s *session) Read(ctx context.Context, queries ...backend.Query) ([][]backend.Node, error) {
-	return retry(ctx, s, func(c *connection) ([][]backend.Node, error) {
-		if !slices.ContainsFunc(queries, func(q backend.Query) bool { return q.Fresh }) {
-			return s.answerAll(ctx, c, queries)
-		}
-		caughtUp := c.catchUp()
-		answers, err := s.answerAll(ctx, c, queries)
-		return answers, cmp.Or(caughtUp(), err)
+	return retry(ctx, s, func(c *connection) (answers [][]backend.Node, err error) {
+		err = c.read(slices.ContainsFunc(queries, func(q backend.Query) bool { return q.Fresh }), func() (err error) {
+			answers, err = s.answerAll(ctx, c, queries)
+			return err
+		})
+		return answers, err
 	})
 }
 
 func (s *session) answerAll(ctx context.Context, c *connection, queries []backend.Query) ([][]backend.Node, error) {
 	answers := make([][]backend.Node, len(queries))
-	err := pipeline(len(queries), func(i int) (err error) {
+	err := s.pipeline(len(queries), func(i int) (err error) {
 		if queries[i].Whole {
 			answers[i], err = s.answerWhole(ctx, c, queries[i])
 		} else {

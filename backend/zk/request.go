@@ -22,7 +22,7 @@ type outcome[T any] struct {
 // once runs fn, whose calls take no context, so that the caller can walk away.
 func once[T any](ctx context.Context, s *session, c *connection, fn func(*connection) (T, error)) (value T, err error) {
 	done := make(chan outcome[T], 1)
-	s.spawn(func() {
+	s.crew.Go(func() {
 		value, err := fn(c)
 		done <- outcome[T]{value, err}
 	})
@@ -90,71 +90,29 @@ func refusal(err error) error {
 const window = 128
 
 // pipeline calls fn for 0 to n-1, and stops early at an error.
-func pipeline(n int, fn func(i int) error) error {
-	if n == 1 {
+func (s *session) pipeline(n int, fn func(i int) error) error {
+	switch n {
+	case 0:
+		return nil
+	case 1:
 		return fn(0)
 	}
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	errs := make([]error, min(n, window))
-	for w := range errs {
-		workers.Go(func() {
-			for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
-				if errs[w] = fn(i); errs[w] != nil {
-					next.Store(int64(n))
-				}
+	work := func(w int) {
+		defer workers.Done()
+		for i := int(next.Add(1) - 1); i < n; i = int(next.Add(1) - 1) {
+			if errs[w] = fn(i); errs[w] != nil {
+				next.Store(int64(n))
 			}
-		})
+		}
 	}
+	workers.Add(len(errs))
+	for w := 1; w < len(errs); w++ {
+		s.crew.Go(func() { work(w) })
+	}
+	work(0)
 	workers.Wait()
 	return cmp.Or(errs...)
-}
-
-// multi returns once the write is on the wire. The server answers a session's
-// requests in order, so a read sent next sees it, in the same round trip.
-func (s *session) multi(requests ...any) <-chan outcome[[]zk.MultiResponse] {
-	s.sending.Lock()
-	defer s.sending.Unlock()
-	select {
-	case <-s.multiSent:
-	default:
-	}
-	reply, returned := make(chan outcome[[]zk.MultiResponse], 1), make(chan struct{})
-	s.spawn(func() {
-		responses, err := s.zk.Multi(requests...)
-		reply <- outcome[[]zk.MultiResponse]{responses, err}
-		close(returned)
-	})
-	select {
-	case <-s.multiSent:
-	case <-returned:
-	}
-	return reply
-}
-
-// barrier sends a write that changes nothing, and returns the wait for its reply.
-// Sync would be cheaper, but a leader that has been replaced without knowing it
-// still answers that.
-func (s *session) barrier() (wait func() error) {
-	reply := s.multi(&zk.CheckVersionRequest{Path: "/", Version: anyVersion})
-	return func() error {
-		// A check that fails has been through the quorum as well.
-		if err := (<-reply).err; !errors.Is(err, zk.ErrNoAuth) {
-			return err
-		}
-		return nil
-	}
-}
-
-// catchUp makes the reads sent after it fresh, if its wait then returns nil.
-func (c *connection) catchUp() (wait func() error) {
-	if !c.alone.Load() {
-		return c.session.barrier()
-	}
-	return func() error {
-		if c.isLost() {
-			return zk.ErrConnectionClosed
-		}
-		return nil
-	}
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/internal/dial"
+	"github.com/coordkit/coordkit/internal/flow"
+	"github.com/coordkit/coordkit/internal/recent"
 )
 
 var errSessionEnded = errors.New("the session has ended")
@@ -32,13 +34,11 @@ type session struct {
 	id      string
 	acl     []zk.ACL
 
-	watches   watchTable
-	sending   sync.Mutex
-	multiSent chan struct{}
+	watches            watchTable
+	multis, containers turnstile
 
-	closing    sync.RWMutex
-	ownerMu    sync.RWMutex
-	goroutines sync.WaitGroup
+	closing sync.RWMutex
+	crew    *flow.Crew
 
 	mu sync.Mutex
 	// socket is the latest to be dialled, and current the latest to be accepted.
@@ -46,6 +46,7 @@ type session struct {
 	reconnected     chan struct{}
 	stripes         map[string]int32
 	generations     map[string]int64
+	recentFolders   recent.Map[uint64, struct{}]
 }
 
 type clientLogger struct{ cfg backend.SessionConfig }
@@ -56,14 +57,15 @@ func (l clientLogger) Printf(format string, args ...any) {
 
 func dialSession(store *Store, cfg backend.SessionConfig) (s *session, err error) {
 	s = &session{
-		store:       store,
-		cfg:         cfg,
-		lease:       backend.NewLease(cfg.Logger),
-		ring:        dial.NewRing(store.cfg.Hosts, store.cfg.TLS),
-		multiSent:   make(chan struct{}, 1),
-		reconnected: make(chan struct{}),
-		stripes:     map[string]int32{},
-		generations: map[string]int64{},
+		store:         store,
+		cfg:           cfg,
+		lease:         backend.NewLease(cfg.Logger),
+		ring:          dial.NewRing(store.cfg.Hosts, store.cfg.TLS),
+		crew:          flow.NewCrew(),
+		reconnected:   make(chan struct{}),
+		stripes:       map[string]int32{},
+		generations:   map[string]int64{},
+		recentFolders: newRecentFolders(),
 	}
 	s.hosts = hosts{s, make(chan struct{}, 1)}
 	s.watches.init()
@@ -80,7 +82,7 @@ func (s *session) prepare(ctx context.Context) error {
 	}
 	s.id = sessionName(s.zk.SessionID())
 	s.lease.Renew(c.dialed, time.Duration(s.granted.Load()))
-	s.spawn(s.keepAlive)
+	s.crew.Go(s.keepAlive)
 	s.acl, err = retry(ctx, s, func(*connection) ([]zk.ACL, error) {
 		if user := s.store.cfg.User; user != "" {
 			if err := s.zk.AddAuth("digest", []byte(user+":"+s.store.cfg.Password)); err != nil {
@@ -103,17 +105,6 @@ func (s *session) ID() string { return s.id }
 
 func (s *session) Context() context.Context { return s.lease.Context() }
 
-// spawn starts a goroutine that Close waits for.
-func (s *session) spawn(fn func()) {
-	s.ownerMu.RLock()
-	defer s.ownerMu.RUnlock()
-	if s.Context().Err() != nil {
-		go fn()
-		return
-	}
-	s.goroutines.Go(fn)
-}
-
 // keepAlive renews the lease. Pings and reads get a reply even from a server that
 // has lost its leader, so a beat is a write, which only a quorum can answer.
 //
@@ -131,10 +122,10 @@ func (s *session) keepAlive() {
 		}
 		if c != last {
 			last, confirmed = c, []time.Time{c.dialed}
-			s.spawn(func() { s.learnIfAlone(c) })
+			s.crew.Go(func() { s.learnIfAlone(c) })
 		}
 		ttl, sent := time.Duration(s.granted.Load()), time.Now()
-		if s.barrier()() == nil && !c.isLost() {
+		if s.barrier(nil) == nil && !c.isLost() {
 			for confirmed = append(confirmed, sent); sent.Sub(confirmed[1]) >= ttl/4; {
 				confirmed = confirmed[1:]
 			}
@@ -172,14 +163,12 @@ func (s *session) Close(ctx context.Context) error {
 	for open := true; open; {
 		_, open = <-s.events
 	}
-	s.goroutines.Wait()
+	s.crew.Wait()
 	return err
 }
 
 func (s *session) hangUp() {
-	s.ownerMu.Lock()
 	s.lease.End(nil)
-	s.ownerMu.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.socket != nil {

@@ -61,7 +61,7 @@ func (w *walker) refresh(ctx context.Context) (err error) {
 func (w *walker) wave(ctx context.Context, set *map[string]struct{}, request func(i int, path string) error) ([]string, error) {
 	paths := slices.Collect(maps.Keys(*set))
 	*set = map[string]struct{}{}
-	return paths, pipeline(len(paths), func(i int) error {
+	return paths, w.session.pipeline(len(paths), func(i int) error {
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -1,8 +1,8 @@
 package zk
 
 import (
-	"cmp"
 	"context"
+	"sync"
 
 	"github.com/go-zookeeper/zk"
 
@@ -11,34 +11,34 @@ import (
 
 // Watch starts afresh on each connection.
 func (s *session) Watch(ctx context.Context, q backend.Query, update func(backend.Update)) error {
-	for {
-		c, err := s.connected(ctx)
-		if err != nil {
-			return err
-		}
-		if err := refusal(s.watchOn(ctx, c, q, update)); err != nil {
-			return err
-		}
-		c.pause(ctx)
-	}
+	// watchOn may still be in a call of the client's when this returns.
+	var mu sync.Mutex
+	returned := false
+	defer func() {
+		mu.Lock()
+		defer mu.Unlock()
+		returned = true
+	}()
+	_, err := retry(ctx, s, func(c *connection) (struct{}, error) {
+		return struct{}{}, s.watchOn(ctx, c, q, func(u backend.Update) {
+			mu.Lock()
+			defer mu.Unlock()
+			if !returned {
+				update(u)
+			}
+		})
+	})
+	return err
 }
 
 func (s *session) watchOn(ctx context.Context, c *connection, q backend.Query, update func(backend.Update)) error {
 	w := newWalker(s, q, s.watches.listen())
 	defer w.listener.close()
 	for fresh := q.Fresh; ; fresh = false {
-		u, err := once(ctx, s, c, func(c *connection) (backend.Update, error) {
-			caughtUp := func() error { return nil }
-			if fresh {
-				caughtUp = c.catchUp()
-			}
-			err := w.settle(ctx, c)
-			return w.takeUpdate(), cmp.Or(caughtUp(), err)
-		})
-		if err != nil {
+		if err := c.read(fresh, func() error { return w.settle(ctx, c) }); err != nil {
 			return err
 		}
-		if u.Reset || len(u.Nodes)+len(u.Deleted) > 0 || q.Detail == backend.Names {
+		if u := w.takeUpdate(); u.Reset || len(u.Nodes)+len(u.Deleted) > 0 || q.Detail == backend.Names {
 			update(u)
 		}
 		select {

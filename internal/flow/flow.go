@@ -1,5 +1,5 @@
-// Package flow has the two ways in which news is passed on here: a signal between
-// goroutines, and the items of a watch.
+// Package flow has what goroutines share here: an owner, a signal, and the items
+// of a watch.
 package flow
 
 import "errors"

@@ -138,7 +138,7 @@ func (l Line) Gate() string {
 // HandsOff reports whether every contender follows backend.Op.HandOff.
 func (l Line) HandsOff() bool { return l.layout.Dialect == Own }
 
-// NewSeat is the path, unique for ever, that a contender appends.
+// NewSeat is a path, never used before, for a contender to append.
 func (l Line) NewSeat(kind Kind, session string) string {
 	if l.layout.Dialect != Own {
 		return l.Folder + "/" + l.foreignSeatName(kind, session)
@@ -151,6 +151,15 @@ func (l Line) NewSeat(kind Kind, session string) string {
 		word = "permit" + strconv.Itoa(kind.Permits)
 	}
 	return l.Folder + "/" + RandomHex(10) + "-" + word + "-"
+}
+
+// IDSuffix tells apart the contenders that have had one path. It is empty for a
+// name that ends in ZooKeeper's digits, which none shares.
+func (l Layout) IDSuffix(seat backend.Node) string {
+	if _, numbered := stem(seat.Name()); numbered && l.Dialect != Etcd {
+		return ""
+	}
+	return "@" + strconv.FormatInt(seat.Created, 10)
 }
 
 // RandomHex has two digits for each byte.

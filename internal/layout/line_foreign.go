@@ -3,7 +3,6 @@ package layout
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/coordkit/coordkit/backend"
@@ -155,14 +154,6 @@ func (l Line) CheckBehind(behind []Seat) error {
 func (l Line) cannotOrder(n backend.Node) error {
 	return fmt.Errorf("%w: layout=%s cannot order this %s with the node %q, which belongs to another recipe or library",
 		coord.ErrInvalid, l.layout.Dialect, l.Recipe, n.Path)
-}
-
-// IDSuffix tells apart the attempts of one etcd session, which all have one key.
-func (l Line) IDSuffix(n backend.Node) string {
-	if l.layout.Dialect != Etcd || n.Name() != n.Owner {
-		return ""
-	}
-	return "@" + strconv.FormatInt(n.Created, 10)
 }
 
 // AskData is what to write to a holder's node to ask it to give up. Our holders

@@ -13,6 +13,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 )
 
 // Config is complete: the caller has applied the defaults.
@@ -40,9 +41,7 @@ type Link struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	notices chan coord.Notice
-
-	ownerMu    sync.RWMutex
-	goroutines sync.WaitGroup
+	crew    *flow.Crew
 
 	mu          sync.Mutex
 	session     *Session
@@ -59,6 +58,7 @@ func Open(ctx context.Context, store backend.Store, cfg Config) (*Link, error) {
 	l := &Link{
 		Config:  cfg,
 		store:   store,
+		crew:    flow.NewCrew(),
 		notices: make(chan coord.Notice, 1024),
 		changed: make(chan struct{}),
 		mirrors: map[backend.Query]*mirror{},
@@ -84,25 +84,15 @@ func (l *Link) String() string { return l.store.String() + l.Root }
 func (l *Link) Context() context.Context { return l.ctx }
 
 // Go starts a goroutine that Close waits for. fn returns soon after Close begins.
-func (l *Link) Go(fn func()) {
-	l.ownerMu.RLock()
-	defer l.ownerMu.RUnlock()
-	if l.ctx.Err() != nil {
-		go fn()
-		return
-	}
-	l.goroutines.Go(fn)
-}
+func (l *Link) Go(fn func()) { l.crew.Go(fn) }
 
 // Close ends the Holds first and the session after them.
 func (l *Link) Close() {
-	l.ownerMu.Lock()
 	l.mu.Lock()
 	l.session.cancel(coord.ErrClosed)
 	l.cancel(coord.ErrClosed)
 	l.mu.Unlock()
-	l.ownerMu.Unlock()
-	l.goroutines.Wait()
+	l.crew.Wait()
 }
 
 // Do calls fn with a live session whose guard admits the access, and again

@@ -51,6 +51,7 @@ func merge(calls []*Pending, r *receipt, checkGuard backend.Op) *merged {
 			m.opAt = append(m.opAt, at)
 		}
 		m.txn.Reads = append(m.txn.Reads, c.In.Reads...)
+		m.txn.ReadOnConflict = m.txn.ReadOnConflict || len(c.In.Reads) > 0 && c.In.load().Conditions > 0
 	}
 	m.txn.Ops = ops
 	return m

@@ -12,11 +12,18 @@ import (
 	"github.com/coordkit/coordkit/internal/batch"
 )
 
-// The size of a Write: a Txn's, less the guard and the receipt.
+// The size of any Write: a Txn's, less the guard and the receipt.
 const (
-	MaxSteps = backend.MaxSteps - 2
-	MaxBytes = backend.MaxBytes - 4<<10
+	frameSteps, frameBytes = 2, 4 << 10
+
+	MaxSteps = backend.MaxSteps - frameSteps
+	MaxBytes = backend.MaxBytes - frameBytes
 )
+
+// Fits reports whether a Write can be this large.
+func Fits(load backend.Load) bool {
+	return load.Plus(backend.Load{Steps: frameSteps, Conditions: frameSteps, Bytes: frameBytes}).Fits()
+}
 
 // A Write is applied once or not at all, perhaps in one Txn with others.
 //
@@ -28,7 +35,7 @@ type Write struct {
 	// Guard is what the ops were built on. If it has moved, the write fails with
 	// ErrAgain. It is nil for a write that is right in every phase.
 	Guard *Guard
-	// Repeatable is for deleting nodes with unique names. It needs no receipt,
+	// Repeatable is for deletes that cannot hit a successor. It needs no receipt,
 	// which a full store would refuse. If it was sent twice, a conflict also
 	// wraps backend.ErrInDoubt.
 	Repeatable bool
@@ -37,12 +44,7 @@ type Write struct {
 // A Pending is a Write on its way.
 type Pending = batch.Call[Write, backend.Result]
 
-func (w Write) size() (steps, bytes int) {
-	for _, op := range w.Ops {
-		bytes += op.Size()
-	}
-	return len(w.Ops) + len(w.Reads), bytes
-}
+func (w Write) load() backend.Load { return backend.Txn{Ops: w.Ops, Reads: w.Reads}.Load() }
 
 // AsConflict is nil if err is not a conflict.
 func AsConflict(err error) *backend.Conflict {
@@ -65,9 +67,9 @@ func (s *Session) Write(ctx context.Context, w Write) (backend.Result, error) {
 // WriteOrUndo applies w. If ctx ends first and w is applied after all, it calls
 // undo in the background.
 func (s *Session) WriteOrUndo(ctx context.Context, w Write, undo func(backend.Result)) (backend.Result, error) {
-	if steps, bytes := w.size(); steps > MaxSteps || bytes > MaxBytes {
+	if load := w.load(); !Fits(load) {
 		return backend.Result{}, fmt.Errorf("%w: the write comes to %d steps and %d bytes, and the limits are %d and %d",
-			coord.ErrInvalid, steps, bytes, MaxSteps, MaxBytes)
+			coord.ErrInvalid, load.Steps, load.Bytes, MaxSteps, MaxBytes)
 	}
 	if err := s.Connected(ctx); err != nil {
 		return backend.Result{}, err
@@ -105,29 +107,30 @@ func Outcome[In, Out any](ctx context.Context, call *batch.Call[In, Out]) (out O
 // newWriteFilter keeps apart writes that touch one node, unless both only check
 // it, and writes that join one line, whose tokens would be equal.
 func newWriteFilter() batch.Filter[Write] {
-	var steps, bytes int
+	var taken backend.Load
 	touched := map[string]backend.Op{}
-	key := func(op backend.Op) string {
-		if op.Kind == backend.Append && op.Ephemeral {
-			return backend.Parent(op.Path)
-		}
-		return op.Path
+	joinsLine := func(op backend.Op) bool { return op.Kind == backend.Append && op.Ephemeral }
+	clashes := func(op backend.Op, path string) bool {
+		other, seen := touched[path]
+		return seen && (op.Kind != backend.Check || other.Kind != backend.Check || op.If != other.If)
 	}
 	return func(w Write) batch.Verdict {
-		moreSteps, moreBytes := w.size()
-		if steps > 0 && (steps+moreSteps > MaxSteps || bytes+moreBytes > MaxBytes) {
+		with := taken.Plus(w.load())
+		// A larger crowd is served sooner by several lanes than by one bulk Txn.
+		if taken.Steps > 0 && (with.Steps > MaxSteps || !Fits(with)) {
 			return batch.Full
 		}
 		for _, op := range w.Ops {
-			other, seen := touched[key(op)]
-			if seen && (op.Kind != backend.Check || other.Kind != backend.Check || op.If != other.If) {
+			if clashes(op, op.Path) || joinsLine(op) && clashes(op, backend.Parent(op.Path)) {
 				return batch.Pass
 			}
 		}
 		for _, op := range w.Ops {
-			touched[key(op)] = op
+			if touched[op.Path] = op; joinsLine(op) {
+				touched[backend.Parent(op.Path)] = op
+			}
 		}
-		steps, bytes = steps+moreSteps, bytes+moreBytes
+		taken = with
 		return batch.Take
 	}
 }

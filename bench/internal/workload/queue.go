@@ -66,6 +66,9 @@ func puts(ctx context.Context, t *trial) error {
 	var sent atomic.Int64
 	t.verify = func(ctx context.Context) error { return checkLen(ctx, queues[0], int(sent.Load())) }
 	return t.repeat(t.Workers, func(ctx context.Context, worker int) (int, error) {
+		if t.Batch > 1 {
+			return t.Batch, queues[worker%t.Clients].Fill(ctx, Items(int(sent.Add(int64(t.Batch)))-t.Batch, t.Batch))
+		}
 		return 1, queues[worker%t.Clients].Put(ctx, Item(int(sent.Add(1))))
 	})
 }
