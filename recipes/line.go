@@ -209,14 +209,27 @@ func (c *Client) contenderID(seat backend.Node) string {
 	return seat.Path[len(c.layout.Root)+1:] + c.layout.IDSuffix(seat)
 }
 
-func (c *Client) readStandings(ctx context.Context, line layout.Line) ([]standing, error) {
-	q := line.Query(backend.Full)
-	q.Fresh = true
-	nodes, guard, err := c.link.Read(ctx, link.Presence, q)
-	if err != nil {
-		return nil, err
+// readStandings reads all lines in one round trip.
+func (c *Client) readStandings(ctx context.Context, lines []layout.Line) (all []standing, err error) {
+	err = c.link.Do(ctx, link.Presence, func(s *link.Session, g *link.Guard) error {
+		listings, err := s.Read(ctx, lineQueries(lines, backend.Full, true)...)
+		for i := 0; err == nil && i < len(lines); i++ {
+			var some []standing
+			some, err = c.standings(lines[i], listings[i], g.Floor)
+			all = append(all, some...)
+		}
+		return err
+	})
+	return all, err
+}
+
+func lineQueries(lines []layout.Line, detail backend.Detail, fresh bool) []backend.Query {
+	queries := make([]backend.Query, len(lines))
+	for i, line := range lines {
+		queries[i] = line.Query(detail)
+		queries[i].Fresh = fresh
 	}
-	return c.standings(line, nodes, guard.Floor)
+	return queries
 }
 
 func contendersOf(all []standing) []coord.Contender {

@@ -84,18 +84,16 @@ func (l lock) Contenders(ctx context.Context) ([]coord.Contender, error) {
 	if l.err != nil {
 		return nil, l.failed("read", l.err)
 	}
+	all, err := l.client.readStandings(ctx, l.lines)
+	if err != nil {
+		return nil, l.failed("read", err)
+	}
 	var holders, waiters []standing
-	for _, line := range l.lines {
-		all, err := l.client.readStandings(ctx, line)
-		if err != nil {
-			return nil, l.failed("read", err)
-		}
-		for _, s := range all {
-			if s.Holding {
-				holders = append(holders, s)
-			} else {
-				waiters = append(waiters, s)
-			}
+	for _, s := range all {
+		if s.Holding {
+			holders = append(holders, s)
+		} else {
+			waiters = append(waiters, s)
 		}
 	}
 	return contendersOf(append(holders, waiters...)), nil

@@ -98,12 +98,7 @@ func (p *place) list(ctx context.Context, fresh bool) ([][]layout.Seat, error) {
 }
 
 func (p *place) readLines(ctx context.Context, fresh bool) ([][]backend.Node, error) {
-	queries := make([]backend.Query, len(p.lines))
-	for i, line := range p.lines {
-		queries[i] = line.Query(backend.Names)
-		queries[i].Fresh = fresh
-	}
-	return p.session.Read(ctx, queries...)
+	return p.session.Read(ctx, lineQueries(p.lines, backend.Names, fresh)...)
 }
 
 // wait returns when nobody is in the way. A neighbour that leaves may have been

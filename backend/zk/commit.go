@@ -127,6 +127,9 @@ func (c *commit) mend(p plan, at int, cause error, reads [][]backend.Node) error
 		return fmt.Errorf("%w: %s has children", zk.ErrBadArguments, c.txn.Ops[i].Path)
 	case !isGuessed(c.txn.Ops[i]):
 		return &backend.Conflict{Ops: []int{i}, Reads: reads}
+	case missing && c.isOnlyGuess(i): // the refusal has said all that a look would
+		c.seen = map[int]*znode{i: nil}
+		return nil
 	}
 	return c.look(isGuessed, true)
 }
@@ -139,6 +142,11 @@ func needsLook(op backend.Op) bool {
 // isGuessed is for the ops whose failure need not mean that a condition has failed.
 func isGuessed(op backend.Op) bool {
 	return needsLook(op) || op.Nested || op.If.Test == backend.TestNone && (op.Kind == backend.Put || op.Kind == backend.Delete)
+}
+
+func (c *commit) isOnlyGuess(i int) bool {
+	op := c.txn.Ops[i]
+	return !needsLook(op) && !op.Nested && !slices.ContainsFunc(c.txn.Ops[:i], isGuessed) && !slices.ContainsFunc(c.txn.Ops[i+1:], isGuessed)
 }
 
 // look reads the nodes of some ops and tests their conditions. fresh means that a

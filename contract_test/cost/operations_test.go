@@ -56,6 +56,7 @@ func TestCostOfLookingAtALine(t *testing.T) {
 		must(other.Lock("a").Acquire(t.Context()))
 		must(other.Election("a").Campaign(t.Context(), "other"))
 		costs(m, oneRead, "Contenders", c.Lock("a").Contenders)
+		costs(m, oneRead, "Contenders of Locks", c.Locks(numbered("", coord.MaxLocks)...).Contenders)
 		costs(m, cost{Reads: 2, Trips: 2}, "Leader", c.Election("a").Leader)
 		assert.Equal(t, cost{Writes: 2, Trips: 2}, m.measure(func() {
 			assert.ErrorIs(t, errorOf(c.Lock("a").TryAcquire(t.Context())), coord.ErrHeld)

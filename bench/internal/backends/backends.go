@@ -24,7 +24,8 @@ func Options(kind testserver.Kind) []testserver.Option {
 	case os.Getenv(kind.EnvVar()) != "":
 		return nil
 	case kind == testserver.ZooKeeper:
-		return []testserver.Option{testserver.WithFlags("-XX:TieredStopAtLevel=4", "-Xms3g", "-Xmx3g", "-Dzookeeper.preAllocSize=65536")}
+		return []testserver.Option{testserver.WithFlags("-XX:TieredStopAtLevel=4", "-Xms3g", "-Xmx3g",
+			"-Dzookeeper.preAllocSize=65536", "-Dznode.container.checkIntervalMs=60000")} // these two are ZooKeeper's defaults
 	}
 	return []testserver.Option{testserver.WithSetting("quota-backend-bytes", "8589934592")}
 }

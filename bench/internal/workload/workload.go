@@ -50,7 +50,7 @@ type Job struct {
 	Kind Kind
 	// Workers are spread over Clients.
 	Clients, Workers int
-	// Batch is the most items that a worker takes at once.
+	// Batch is the most items that a worker puts or takes at once.
 	Batch int
 	// Gated has a client's workers wait in the process, so that only one of them
 	// at a time contends for the lock in the store.
