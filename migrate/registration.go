@@ -31,11 +31,7 @@ type registration struct {
 	pending *update
 }
 
-type update struct {
-	ctx    context.Context
-	inst   coord.Instance
-	result chan error
-}
+type update = link.Request[coord.Instance]
 
 func (r registry) Register(ctx context.Context, service string, inst coord.Instance) (coord.Registration, error) {
 	c := r.client
@@ -87,7 +83,7 @@ func (r *registration) run() {
 		stop()
 	}
 	if r.pending != nil {
-		r.pending.result <- link.Unknown(context.Cause(r.ctx))
+		r.pending.Result <- link.Unknown(context.Cause(r.ctx))
 	}
 	if r.old != nil { // or it would go on healing while the other half waits for its store
 		_ = r.old.Deregister(cancelled)
@@ -136,22 +132,22 @@ func (r *registration) step(ctx context.Context, v view) (err error) {
 // apply is repeated if the view changes under it.
 func (r *registration) apply(ctx context.Context) {
 	u := r.pending
-	both, stop := either(u.ctx, ctx)
+	both, stop := either(u.Ctx, ctx)
 	defer stop()
 	var err error
 	for i, half := range []coord.Registration{r.old, r.new} {
 		if half == nil || err != nil {
 			continue
 		}
-		if err = half.Update(both, u.inst); err == nil {
-			r.inst.Addr, r.inst.Meta = u.inst.Addr, u.inst.Meta
+		if err = half.Update(both, u.In); err == nil {
+			r.inst.Addr, r.inst.Meta = u.In.Addr, u.In.Meta
 		} else if i > 0 && r.old != nil {
 			err = link.Unknown(err)
 		}
 	}
 	// A source that has just gone out of use is closed before the view says so.
 	if err == nil || ctx.Err() == nil && !errors.Is(err, coord.ErrClosed) {
-		u.result <- err
+		u.Result <- err
 		r.pending = nil
 	}
 }
@@ -184,20 +180,7 @@ func (r *registration) Context() context.Context { return r.ctx }
 
 func (r *registration) Update(ctx context.Context, inst coord.Instance) error {
 	inst.Meta = maps.Clone(inst.Meta)
-	u := update{ctx, inst, make(chan error, 1)}
-	select {
-	case r.updates <- u:
-	case <-r.ctx.Done():
-		return context.Cause(r.ctx)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	select {
-	case err := <-u.result:
-		return err
-	case <-ctx.Done():
-		return link.Unknown(ctx.Err())
-	}
+	return link.Ask(ctx, r.ctx, r.updates, inst)
 }
 
 func (r *registration) Deregister(ctx context.Context) error {

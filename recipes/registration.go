@@ -26,11 +26,7 @@ type registration struct {
 }
 
 // An update asks the goroutine to list an instance.
-type update struct {
-	ctx    context.Context
-	inst   coord.Instance
-	result chan error
-}
+type update = link.Request[coord.Instance]
 
 func (r registry) Register(ctx context.Context, name string, inst coord.Instance) (coord.Registration, error) {
 	reg, err := r.register(ctx, name, inst, 0)
@@ -82,20 +78,7 @@ func (r *registration) update(ctx context.Context, inst coord.Instance) error {
 		return err
 	}
 	inst.Meta = maps.Clone(inst.Meta)
-	u := update{ctx, inst, make(chan error, 1)}
-	select {
-	case r.updates <- u:
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-r.ctx.Done():
-		return context.Cause(r.ctx)
-	}
-	select {
-	case err := <-u.result:
-		return err
-	case <-ctx.Done():
-		return link.Unknown(ctx.Err())
-	}
+	return link.Ask(ctx, r.ctx, r.updates, inst)
 }
 
 func (r *registration) Deregister(ctx context.Context) error {
@@ -164,15 +147,15 @@ func (r *registration) keepListed() error {
 }
 
 func (r *registration) serve(u update) {
-	ctx, cancel := context.WithCancel(u.ctx)
+	ctx, cancel := context.WithCancel(u.Ctx)
 	defer cancel()
 	defer context.AfterFunc(r.ctx, cancel)()
-	_, err := r.publish(ctx, &u.inst)
+	_, err := r.publish(ctx, &u.In)
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		err = cmp.Or(u.ctx.Err(), context.Cause(r.ctx), err)
+		err = cmp.Or(u.Ctx.Err(), context.Cause(r.ctx), err)
 	}
 	r.endOn(err)
-	u.result <- err
+	u.Result <- err
 }
 
 func (r *registration) endOn(err error) {

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"github.com/coordkit/coordkit/backend"
 )
@@ -26,7 +26,7 @@ func (s *session) Commit(ctx context.Context, txn backend.Txn) (backend.Result, 
 }
 
 func (s *session) commit(ctx context.Context, txn backend.Txn, witnessAll bool) (result backend.Result, err error) {
-	c, err := s.connected(ctx)
+	c, err := s.accepted.Await(ctx)
 	if err != nil {
 		return result, err
 	}
@@ -38,13 +38,8 @@ func (s *session) commit(ctx context.Context, txn backend.Txn, witnessAll bool) 
 	defer time.AfterFunc(s.ttl/2, cancel).Stop()
 	response, err := c.txn(ctx, request)
 	result.Litter = batons
-	switch {
-	case err != nil && refusal(err) != nil:
-		return result, refusal(err)
-	case is(err, rpctypes.ErrLeaseNotFound):
-		return result, s.end("the server no longer has its lease")
-	case err != nil:
-		return result, fmt.Errorf("%w: %w", backend.ErrInDoubt, err)
+	if err != nil {
+		return result, cmp.Or(s.final(err), fmt.Errorf("%w: %w", backend.ErrInDoubt, err))
 	}
 	s.saw(response.Header)
 	response.Responses = unnested(response.Responses)

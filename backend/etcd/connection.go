@@ -141,24 +141,4 @@ func (c *connection) close() {
 	c.goroutines.Wait()
 }
 
-// connected waits for a connection that has been proved.
-func (s *session) connected(ctx context.Context) (*connection, error) {
-	for {
-		s.mu.Lock()
-		c, reconnected := s.current, s.reconnected
-		s.mu.Unlock()
-		switch {
-		case s.Context().Err() != nil:
-			return nil, errSessionEnded
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case c.ctx.Err() == nil:
-			return c, nil
-		}
-		select {
-		case <-reconnected:
-		case <-ctx.Done():
-		case <-s.Context().Done():
-		}
-	}
-}
+func (c *connection) Lost() <-chan struct{} { return c.ctx.Done() }

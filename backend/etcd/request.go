@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -13,30 +12,20 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/dial"
 )
 
 // retry runs fn, which is safe to repeat, until the server has answered it.
-func retry[T any](ctx context.Context, s *session, fn func(*connection) (T, error)) (value T, err error) {
-	for {
-		c, err := s.connected(ctx)
-		if err != nil {
-			return value, err
-		}
-		if value, err = fn(c); err == nil {
-			return value, nil
-		}
-		if refusal := refusal(err); refusal != nil {
-			return value, refusal
-		}
-		if is(err, rpctypes.ErrLeaseNotFound) {
-			return value, s.end("the server no longer has its lease")
-		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-c.ctx.Done():
-		case <-ctx.Done():
-		}
+func retry[T any](ctx context.Context, s *session, fn func(*connection) (T, error)) (T, error) {
+	return dial.Retry(ctx, s.accepted, s.final, fn)
+}
+
+// final is nil for an error that another try may mend.
+func (s *session) final(err error) error {
+	if is(err, rpctypes.ErrLeaseNotFound) {
+		return s.end("the server no longer has its lease")
 	}
+	return refusal(err)
 }
 
 func is(err error, targets ...error) bool {

@@ -15,8 +15,6 @@ import (
 	"github.com/coordkit/coordkit/internal/dial"
 )
 
-var errSessionEnded = errors.New("the session has ended")
-
 // A session is an etcd lease.
 type session struct {
 	store *Store
@@ -27,24 +25,22 @@ type session struct {
 	// ttl is the one asked for, until the server has granted one.
 	ttl time.Duration
 	// rev is the highest revision that the session has seen.
-	rev     atomic.Int64
-	closing atomic.Bool
-	keeper  sync.WaitGroup
-
-	mu          sync.Mutex
-	current     *connection
-	reconnected chan struct{}
+	rev      atomic.Int64
+	closing  atomic.Bool
+	keeper   sync.WaitGroup
+	accepted *dial.Slot[*connection]
 }
 
 func newSession(store *Store, cfg backend.SessionConfig) *session {
-	return &session{
-		store:       store,
-		cfg:         cfg,
-		lease:       backend.NewLease(cfg.Logger),
-		ring:        dial.NewRing(store.cfg.Hosts, store.cfg.TLS),
-		ttl:         max(cfg.TTL.Truncate(time.Second), time.Second),
-		reconnected: make(chan struct{}),
+	s := &session{
+		store: store,
+		cfg:   cfg,
+		lease: backend.NewLease(cfg.Logger),
+		ring:  dial.NewRing(store.cfg.Hosts, store.cfg.TLS),
+		ttl:   max(cfg.TTL.Truncate(time.Second), time.Second),
 	}
+	s.accepted = dial.NewSlot[*connection](s.Context())
+	return s
 }
 
 func (s *session) ID() string { return sessionName(s.id) }
@@ -74,7 +70,7 @@ func (s *session) grant(c *connection) error {
 }
 
 func (s *session) start(c *connection) {
-	s.current = c
+	s.accepted.Set(c)
 	s.keeper.Go(func() {
 		for c != nil {
 			s.keepAlive(c)
@@ -143,7 +139,7 @@ func (s *session) end(reason string) error {
 	} else {
 		s.lease.End(errors.New(reason))
 	}
-	return errSessionEnded
+	return dial.ErrSessionEnded
 }
 
 func (s *session) saw(header *pb.ResponseHeader) {
@@ -166,11 +162,7 @@ func (s *session) reconnect() *connection {
 			continue
 		}
 		s.cfg.OnConnection(true)
-		s.mu.Lock()
-		s.current = c
-		close(s.reconnected)
-		s.reconnected = make(chan struct{})
-		s.mu.Unlock()
+		s.accepted.Set(c)
 		return c
 	}
 	return nil
@@ -183,7 +175,7 @@ func (s *session) Close(ctx context.Context) error {
 	})
 	s.lease.End(nil)
 	s.keeper.Wait()
-	if errors.Is(err, errSessionEnded) {
+	if errors.Is(err, dial.ErrSessionEnded) {
 		return nil
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/coordkit/coordkit/backend"
+	"github.com/coordkit/coordkit/internal/dial"
 )
 
 // handOffGap is the longest wait for the second event of a hand-off.
@@ -18,19 +19,9 @@ const handOffGap = 20 * time.Millisecond
 // other write "changed" alone.
 func (s *session) Await(ctx context.Context, w backend.Wait) (backend.Gone, error) {
 	for {
-		c, err := s.connected(ctx)
-		if err != nil {
-			return backend.Gone{}, err
-		}
-		gone, err := s.awaitOn(ctx, c, w)
-		if err == nil && gone.Path != "" {
-			return gone, nil
-		}
-		if err != nil {
-			if err := refusal(err); err != nil {
-				return backend.Gone{}, err
-			}
-			c.pause(ctx)
+		gone, err := dial.Retry(ctx, s.accepted, refusal, func(c *connection) (backend.Gone, error) { return s.awaitOn(ctx, c, w) })
+		if err != nil || gone.Path != "" {
+			return gone, err
 		}
 	}
 }
@@ -68,7 +59,7 @@ func (s *session) awaitOn(ctx context.Context, c *connection, w backend.Wait) (b
 		case <-ctx.Done():
 			return backend.Gone{}, ctx.Err()
 		case <-s.Context().Done():
-			return backend.Gone{}, errSessionEnded
+			return backend.Gone{}, dial.ErrSessionEnded
 		}
 	}
 }

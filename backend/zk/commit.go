@@ -33,7 +33,7 @@ type commit struct {
 }
 
 func (s *session) Commit(ctx context.Context, txn backend.Txn) (backend.Result, error) {
-	conn, err := s.connected(ctx)
+	conn, err := s.accepted.Await(ctx)
 	if err != nil {
 		return backend.Result{}, err
 	}

@@ -2,7 +2,6 @@ package zk
 
 import (
 	"bufio"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/coordkit/coordkit/internal/dial"
 	"github.com/coordkit/coordkit/internal/flow"
 )
 
@@ -56,7 +56,7 @@ const resumeWait = 100 * time.Millisecond
 // another session, so it is refused.
 func (s *session) dial(_, _ string, _ time.Duration) (net.Conn, error) {
 	if s.Context().Err() != nil {
-		return nil, errSessionEnded
+		return nil, dial.ErrSessionEnded
 	}
 	socket, err := s.ring.Dial(s.Context(), s.handshakeTimeout())
 	if err != nil {
@@ -200,9 +200,7 @@ func (s *session) onEvent(event zk.Event) {
 		s.cfg.OnConnection(true)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.current = s.socket
-		close(s.reconnected)
-		s.reconnected = make(chan struct{})
+		s.accepted.Set(s.socket)
 	case zk.StateDisconnected:
 		s.watches.forgetAll()
 		if s.Context().Err() != nil {
@@ -218,36 +216,7 @@ func (s *session) onEvent(event zk.Event) {
 	}
 }
 
-// connected waits for a socket on which the server has accepted the session.
-func (s *session) connected(ctx context.Context) (*connection, error) {
-	for {
-		s.mu.Lock()
-		c, reconnected := s.current, s.reconnected
-		s.mu.Unlock()
-		switch {
-		case s.Context().Err() != nil:
-			return nil, errSessionEnded
-		case ctx.Err() != nil:
-			return nil, ctx.Err()
-		case c != nil && !c.isLost():
-			return c, nil
-		}
-		select {
-		case <-reconnected:
-		case <-ctx.Done():
-		case <-s.Context().Done():
-		}
-	}
-}
-
-func (c *connection) isLost() bool {
-	select {
-	case <-c.lost:
-		return true
-	default:
-		return false
-	}
-}
+func (c *connection) Lost() <-chan struct{} { return c.lost }
 
 // hosts is the client's HostProvider. The ring picks the hosts and does the
 // waiting, so it only has to park the client once the session has ended.

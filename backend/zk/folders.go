@@ -10,6 +10,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/dial"
 )
 
 // prepareRoot creates what is missing of the root and of this backend's own
@@ -127,7 +128,7 @@ func (s *session) createContainer(path string, acl []zk.ACL) error {
 	s.closing.RLock()
 	defer s.closing.RUnlock()
 	if s.Context().Err() != nil {
-		return errSessionEnded
+		return dial.ErrSessionEnded
 	}
 	_, err := s.zk.CreateContainer(path, s.filler(path), zk.FlagContainer, acl)
 	return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/coordkit/coordkit/internal/dial"
 	"github.com/coordkit/coordkit/internal/flow"
 )
 
@@ -85,7 +86,7 @@ func (c *connection) read(fresh bool, reads func() error) (err error) {
 		}
 		return err
 	}
-	if err = reads(); fresh && c.isLost() { // another server may have answered
+	if err = reads(); fresh && dial.IsLost(c) { // another server may have answered
 		return zk.ErrConnectionClosed
 	}
 	return err

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/go-zookeeper/zk"
 
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/dial"
 )
 
 type outcome[T any] struct {
@@ -32,34 +32,13 @@ func once[T any](ctx context.Context, s *session, c *connection, fn func(*connec
 	case <-ctx.Done():
 		return value, ctx.Err()
 	case <-s.Context().Done():
-		return value, errSessionEnded
+		return value, dial.ErrSessionEnded
 	}
 }
 
 // retry runs fn, which is safe to repeat, until the server has answered it.
-func retry[T any](ctx context.Context, s *session, fn func(*connection) (T, error)) (value T, err error) {
-	for {
-		c, err := s.connected(ctx)
-		if err != nil {
-			return value, err
-		}
-		if value, err = once(ctx, s, c, fn); err == nil {
-			return value, nil
-		}
-		if refusal := refusal(err); refusal != nil {
-			return value, refusal
-		}
-		c.pause(ctx)
-	}
-}
-
-// pause keeps an error that does not break the connection from a tight loop.
-func (c *connection) pause(ctx context.Context) {
-	select {
-	case <-c.lost:
-	case <-ctx.Done():
-	case <-time.After(20 * time.Millisecond):
-	}
+func retry[T any](ctx context.Context, s *session, fn func(*connection) (T, error)) (T, error) {
+	return dial.Retry(ctx, s.accepted, refusal, func(c *connection) (T, error) { return once(ctx, s, c, fn) })
 }
 
 // refusal is nil unless err says for certain that the request had no effect, and

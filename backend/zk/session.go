@@ -2,7 +2,6 @@ package zk
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"sync"
@@ -17,16 +16,15 @@ import (
 	"github.com/coordkit/coordkit/internal/recent"
 )
 
-var errSessionEnded = errors.New("the session has ended")
-
 // A session has a client of its own.
 type session struct {
-	store *Store
-	cfg   backend.SessionConfig
-	lease *backend.Lease
-	ring  *dial.Ring
-	hosts hosts
-	zk    *zk.Conn
+	store    *Store
+	cfg      backend.SessionConfig
+	lease    *backend.Lease
+	ring     *dial.Ring
+	hosts    hosts
+	accepted *dial.Slot[*connection]
+	zk       *zk.Conn
 	// events is closed when the client's goroutines have finished.
 	events <-chan zk.Event
 	// granted is the session timeout that the server chose, or 0 before it has.
@@ -41,12 +39,11 @@ type session struct {
 	crew    *flow.Crew
 
 	mu sync.Mutex
-	// socket is the latest to be dialled, and current the latest to be accepted.
-	socket, current *connection
-	reconnected     chan struct{}
-	stripes         map[string]int32
-	generations     map[string]int64
-	recentFolders   recent.Map[uint64, struct{}]
+	// socket is the latest to be dialled.
+	socket        *connection
+	stripes       map[string]int32
+	generations   map[string]int64
+	recentFolders recent.Map[uint64, struct{}]
 }
 
 type clientLogger struct{ cfg backend.SessionConfig }
@@ -62,12 +59,12 @@ func dialSession(store *Store, cfg backend.SessionConfig) (s *session, err error
 		lease:         backend.NewLease(cfg.Logger),
 		ring:          dial.NewRing(store.cfg.Hosts, store.cfg.TLS),
 		crew:          flow.NewCrew(),
-		reconnected:   make(chan struct{}),
 		stripes:       map[string]int32{},
 		generations:   map[string]int64{},
 		recentFolders: newRecentFolders(),
 	}
 	s.hosts = hosts{s, make(chan struct{}, 1)}
+	s.accepted = dial.NewSlot[*connection](s.Context())
 	s.watches.init()
 	s.zk, s.events, err = zk.Connect(store.cfg.Hosts, cfg.TTL,
 		zk.WithDialer(s.dial), zk.WithHostProvider(s.hosts), zk.WithEventCallback(s.onEvent),
@@ -76,7 +73,7 @@ func dialSession(store *Store, cfg backend.SessionConfig) (s *session, err error
 }
 
 func (s *session) prepare(ctx context.Context) error {
-	c, err := s.connected(ctx)
+	c, err := s.accepted.Await(ctx)
 	if err != nil {
 		return err
 	}
@@ -116,7 +113,7 @@ func (s *session) keepAlive() {
 	var confirmed []time.Time
 	var last *connection
 	for {
-		c, err := s.connected(context.Background())
+		c, err := s.accepted.Await(context.Background())
 		if err != nil {
 			return
 		}
@@ -125,7 +122,7 @@ func (s *session) keepAlive() {
 			s.crew.Go(func() { s.learnIfAlone(c) })
 		}
 		ttl, sent := time.Duration(s.granted.Load()), time.Now()
-		if s.barrier(nil) == nil && !c.isLost() {
+		if s.barrier(nil) == nil && !dial.IsLost(c) {
 			for confirmed = append(confirmed, sent); sent.Sub(confirmed[1]) >= ttl/4; {
 				confirmed = confirmed[1:]
 			}
@@ -146,7 +143,7 @@ func (s *session) learnIfAlone(c *connection) {
 }
 
 func (s *session) Close(ctx context.Context) error {
-	_, err := s.connected(ctx)
+	_, err := s.accepted.Await(ctx)
 	if err == nil {
 		stop := context.AfterFunc(ctx, s.hangUp)
 		s.closing.Lock()

@@ -7,6 +7,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/coordkit/coordkit/backend"
+	"github.com/coordkit/coordkit/internal/dial"
 )
 
 // Watch starts afresh on each connection.
@@ -48,7 +49,7 @@ func (s *session) watchOn(ctx context.Context, c *connection, q backend.Query, u
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.Context().Done():
-			return errSessionEnded
+			return dial.ErrSessionEnded
 		}
 	}
 }
@@ -72,7 +73,7 @@ func (w *walker) settle(ctx context.Context, c *connection) error {
 		if err := w.refresh(ctx); err != nil {
 			return err
 		}
-		if c.isLost() {
+		if dial.IsLost(c) {
 			return zk.ErrConnectionClosed
 		}
 		if !w.query.Whole {

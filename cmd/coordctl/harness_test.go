@@ -16,7 +16,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -26,6 +25,7 @@ import (
 
 	"github.com/coordkit/coordkit"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/textlog"
 	"github.com/coordkit/coordkit/testserver"
 )
 
@@ -123,28 +123,10 @@ func (s shell) client() coord.Client {
 	return client
 }
 
-// An output may be read while it is written.
-type output struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.buffer.String()
-}
-
 type process struct {
 	*exec.Cmd
 	shell          shell
-	stdout, stderr output
+	stdout, stderr textlog.Log
 }
 
 func (s shell) program(name string, args ...string) *process {

@@ -145,7 +145,7 @@ func TestCostOfTheQueue(t *testing.T) {
 		ctx, q := t.Context(), m.client().Queue("a")
 		fill(ctx, q, 400)
 		m.expect(oneWrite, "Put", func() error { return q.Put(ctx, nil) })
-		m.expect(oneWrite, "PutAll of 100", func() error { return errorOf(q.PutAll(ctx, make([][]byte, 100))) })
+		m.expect(oneWrite, "PutAll of 500", func() error { return errorOf(q.PutAll(ctx, make([][]byte, 500))) })
 		assert.Equal(t, cost{Reads: 1, Writes: 1, Trips: 2}, m.measure(func() { must(q.Take(ctx)) }), "the first take")
 		for _, n := range []int{1, 20} {
 			assert.Equal(t, oneWrite, cheapest(func() cost {

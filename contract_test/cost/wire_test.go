@@ -3,6 +3,7 @@ package cost_test
 import (
 	"context"
 	"iter"
+	"maps"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -55,6 +56,22 @@ func TestWireALockIsOneRoundTripEachWay(t *testing.T) {
 		// A holder that is slow enough also gets and watches its own node.
 		assert.Equal(t, 2, count()[kindWrite])
 		assert.Equal(t, listings, count()[kindList])
+	})
+}
+
+func TestWireALockWithANewNameIsOneRoundTripToo(t *testing.T) {
+	onServers(t, longTTL, func(t *testing.T, tap *tap, _ coord.Client) {
+		must(tap.Lock("other").Acquire(t.Context())) // it makes the folder of all locks
+		want, count := tally{kindWrite: 1}, tap.since(subject)
+		if tap.isZooKeeper {
+			want = tally{kindWrite: 2, kindList: 1} // the first write makes the lock's folder
+		}
+		tap.proxy.HoldReplies()
+		acquired := inBackground(func() (coord.Hold, error) { return tap.Lock(subject).Acquire(t.Context()) })
+		tap.await("all is sent before any reply", func() bool { return maps.Equal(want, count()) })
+		tap.proxy.Heal()
+		must(acquired())
+		assert.Equal(t, want[kindWrite], count()[kindWrite])
 	})
 }
 

@@ -18,24 +18,10 @@ import (
 	"github.com/coordkit/coordkit"
 	"github.com/coordkit/coordkit/coord"
 	"github.com/coordkit/coordkit/internal/faultproxy"
+	"github.com/coordkit/coordkit/internal/textlog"
 )
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
+type logBuffer struct{ textlog.Log }
 
 func (b *logBuffer) option() coordkit.Option {
 	return coordkit.WithLogger(slog.New(slog.NewTextHandler(b, &slog.HandlerOptions{Level: slog.LevelDebug})))
