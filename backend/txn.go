@@ -141,7 +141,8 @@ type Result struct {
 
 // A Conflict means that a condition did not hold, and nothing was applied.
 type Conflict struct {
-	// Ops has the indexes of some, at least one, of the ops that failed.
+	// Ops has the indexes of some, at least one, of the ops that failed, in order. A
+	// fence, which is a Check of [MadeAt], is never passed over for a later op.
 	Ops []int
 	// Reads answers Txn.Reads, or is nil.
 	Reads [][]Node

@@ -127,6 +127,22 @@ func TestASeatIsNotMistakenForAnEarlierOneOfItsName(t *testing.T) {
 	})
 }
 
+func TestABrokenFenceIsNamedBeforeALaterCondition(t *testing.T) {
+	eachBackend(t, func(t *testing.T, s rawSession) {
+		seat := s.seat("a-", false)
+		require.NoError(t, s.vacate(seat, false))
+		for _, stale := range []backend.Condition{backend.AtRev(seat.Created), backend.Absent(), backend.AtVersion(99)} {
+			_, err := s.Commit(t.Context(), backend.Txn{Ops: []backend.Op{
+				{Kind: backend.Check, Path: seat.Path, If: backend.MadeAt(seat.Created)},
+				{Kind: backend.Put, Path: s.root + "/clock", If: stale},
+			}})
+			var conflict *backend.Conflict
+			require.ErrorAs(t, err, &conflict)
+			assert.Equal(t, 0, conflict.Ops[0], stale)
+		}
+	})
+}
+
 func withoutReads(err error) error {
 	var conflict *backend.Conflict
 	if errors.As(err, &conflict) {

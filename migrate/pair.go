@@ -133,7 +133,7 @@ func (p *pair) keep(s *side, policy link.Policy) {
 	var client *recipes.Client
 	for client == nil {
 		var err error
-		client, err = recipes.NewMigrating(ctx, s.Store, s.Config, policy, p.isOperator)
+		client, err = recipes.NewMigrating(ctx, s.Store, s.Config, p.untilClosed(policy), p.isOperator)
 		p.announce(func() { s.client, s.err = client, err })
 		if err != nil && !link.Sleep(ctx, p.ttl/10) {
 			return
@@ -152,6 +152,14 @@ func (p *pair) keep(s *side, policy link.Policy) {
 			return link.ErrAgain
 		})
 		link.Sleep(ctx, p.ttl/10) // the calls themselves report why it was refused
+	}
+}
+
+// untilClosed covers the moment between Close and each side's own. A caller who has
+// seen a Hold end of Close must not get another call through.
+func (p *pair) untilClosed(policy link.Policy) link.Policy {
+	return func(m link.Migration, access link.Access) error {
+		return cmp.Or(context.Cause(p.ctx), policy(m, access))
 	}
 }
 

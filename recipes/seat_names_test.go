@@ -81,6 +81,27 @@ func TestALineSeesNoMoreNamesThanContendersAtOnce(t *testing.T) {
 	}
 }
 
+func TestAPlaceThatHasLeftDoesNotWaitInItsSuccessorsSeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		turns := spiedClient(t, func(backend.Op) {}).TurnQueue("a")
+		join := func() coord.Place {
+			place, err := turns.Join(t.Context())
+			require.NoError(t, err)
+			return place
+		}
+		join()
+		left := join()
+		require.NoError(t, left.Leave(t.Context()))
+		join()
+		start := time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		_, err := left.Wait(ctx)
+		assert.ErrorIs(t, err, coord.ErrReleased)
+		assert.Zero(t, time.Since(start))
+	})
+}
+
 func TestNothingMeantForAHoldReachesTheNextOfItsName(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		arrive := make(chan struct{})

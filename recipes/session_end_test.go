@@ -66,3 +66,40 @@ func TestACallRidesOutASessionWhoseEndIsStillSpreading(t *testing.T) {
 		require.ErrorIs(t, err, coord.ErrNotFound)
 	})
 }
+
+func TestACancelledOpenLeavesNoSession(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := memory.New()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		_, err := recipes.New(ctx, cancellingStore{store, cancel}, recipes.Config{})
+		require.ErrorIs(t, err, context.Canceled)
+		for _, n := range store.Nodes() {
+			require.Empty(t, n.Owner, n.Path)
+		}
+	})
+}
+
+// A cancellingStore cancels its caller once it has applied a session's first ephemeral nodes.
+type cancellingStore struct {
+	backend.Store
+	cancel func()
+}
+
+type cancellingSession struct {
+	backend.Session
+	cancel func()
+}
+
+func (s cancellingStore) Connect(ctx context.Context, cfg backend.SessionConfig) (backend.Session, error) {
+	session, err := s.Store.Connect(ctx, cfg)
+	return cancellingSession{session, s.cancel}, err
+}
+
+func (s cancellingSession) Commit(ctx context.Context, txn backend.Txn) (backend.Result, error) {
+	result, err := s.Session.Commit(ctx, txn)
+	if txn.Ops[len(txn.Ops)-1].Ephemeral {
+		s.cancel()
+	}
+	return result, err
+}

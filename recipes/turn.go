@@ -64,6 +64,10 @@ func (t *turn) wait(ctx context.Context) (*hold, error) {
 		return t.hold, nil
 	}
 	p := t.place
+	// Once it has left, its path may be a successor's.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.ctx, cancel)()
 	if !t.justListed {
 		ahead, err := p.list(ctx, false)
 		if err != nil {

@@ -16,7 +16,7 @@ import (
 
 // Commit must say which condition failed, and etcd does not. So the branch for
 // failure reads a witness of each. That costs the server even on success, and
-// MadeAt hardly ever fails: it gets its witness only in a second try.
+// a release hardly ever fails: it gets its witness only in a second try.
 func (s *session) Commit(ctx context.Context, txn backend.Txn) (backend.Result, error) {
 	result, err := s.commit(ctx, txn, false)
 	if conflict, ok := errors.AsType[*backend.Conflict](err); ok && len(conflict.Ops) == 0 {
@@ -72,7 +72,8 @@ func (s *session) request(txn backend.Txn, witnessAll bool) (request *pb.TxnRequ
 	for i, op := range txn.Ops {
 		key := s.key(op.Path)
 		if op.If.Test != backend.TestNone {
-			if request.Compare = append(request.Compare, compare(key, op.If)); witnessAll || op.If.Test != backend.TestCreated {
+			request.Compare = append(request.Compare, compare(key, op.If))
+			if isRelease := op.Kind == backend.Delete && op.If.Test == backend.TestCreated; witnessAll || !isRelease {
 				witnesses, witnessed = append(witnesses, &pb.RangeRequest{Key: key, KeysOnly: true}), append(witnessed, i)
 			}
 		}

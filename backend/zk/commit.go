@@ -144,6 +144,10 @@ func isGuessed(op backend.Op) bool {
 	return needsLook(op) || op.Nested || op.If.Test == backend.TestNone && (op.Kind == backend.Put || op.Kind == backend.Delete)
 }
 
+func isFence(op backend.Op) bool {
+	return op.Kind == backend.Check && op.If.Test == backend.TestCreated
+}
+
 func (c *commit) isOnlyGuess(i int) bool {
 	op := c.txn.Ops[i]
 	return !needsLook(op) && !op.Nested && !slices.ContainsFunc(c.txn.Ops[:i], isGuessed) && !slices.ContainsFunc(c.txn.Ops[i+1:], isGuessed)
@@ -152,18 +156,18 @@ func (c *commit) isOnlyGuess(i int) bool {
 // look reads the nodes of some ops and tests their conditions. fresh means that a
 // write of ours has just been answered, so the server is not behind.
 func (c *commit) look(which func(backend.Op) bool, fresh bool) error {
+	if !slices.ContainsFunc(c.txn.Ops, which) {
+		return nil
+	}
 	var ops []int
 	stripes := map[string]int32{}
 	for i, op := range c.txn.Ops {
-		if which(op) {
+		if which(op) || isFence(op) {
 			ops = append(ops, i)
 		}
 		if op.If.Test == backend.TestRev {
 			stripes[c.stripeOf(op.Path)] = 0
 		}
-	}
-	if len(ops) == 0 {
-		return nil
 	}
 	paths, versions := slices.Collect(maps.Keys(stripes)), make([]int32, len(stripes))
 	nodes := make([]*znode, len(ops))
@@ -186,8 +190,12 @@ func (c *commit) look(which func(backend.Op) bool, fresh bool) error {
 	c.checkedStripes, c.seen = stripes, make(map[int]*znode, len(ops))
 	var failed []int
 	for n, i := range ops {
-		if c.seen[i] = nodes[n]; !c.txn.Ops[i].If.Holds(nodeFor(c.txn.Ops[i], nodes[n])) {
+		op := c.txn.Ops[i]
+		if !op.If.Holds(nodeFor(op, nodes[n])) {
 			failed = append(failed, i)
+		}
+		if !isFence(op) { // a holder's node may be written to, so its version must not be pinned
+			c.seen[i] = nodes[n]
 		}
 	}
 	switch {

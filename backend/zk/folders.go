@@ -104,7 +104,7 @@ func (s *session) makeFolder(path string, lasting bool, acl []zk.ACL) (made []st
 		if lasting || len(path) <= len(s.cfg.Root) {
 			_, err = s.zk.Create(path, s.filler(path), zk.FlagPersistent, acl)
 		} else {
-			err = s.createContainer(path, acl)
+			s.containers.pass(func() { err = s.createContainer(path, acl) }, func() {})
 		}
 		switch {
 		case err == nil:

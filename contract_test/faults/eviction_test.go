@@ -2,6 +2,7 @@ package faults
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/coordkit/coordkit/coord"
@@ -16,7 +17,8 @@ func (d *duel) holderNodes(t *testing.T) []string {
 		return paths
 	}
 	contenders := got(d.site.other.Semaphore(d.name, 2).Contenders(bounded(t)))(t)
-	return []string{d.site.Root + "/" + contenders[1].ID}
+	path, _, _ := strings.Cut(contenders[1].ID, "@")
+	return []string{d.site.Root + "/" + path}
 }
 
 func TestCase05HoldersNodeIsDeleted(t *testing.T) {

@@ -15,12 +15,12 @@ func (l *Link) keepSession(s *Session) {
 		l.Go(s.followGuard)
 		<-s.ctx.Done()
 		if errors.Is(context.Cause(s.ctx), coord.ErrClosed) {
-			s.close(true)
+			s.close(l.TTL / 3)
 			return
 		}
 		l.Notify(coord.SessionLost, l.String())
 		// Ending it in the store now would take away the holders' time to stop.
-		s.close(false)
+		s.close(0)
 		s = l.reconnect()
 	}
 }
@@ -40,7 +40,7 @@ func (l *Link) reconnect() *Session {
 
 		switch {
 		case closed && err == nil:
-			s.close(true)
+			s.close(l.TTL / 3)
 			return nil
 		case closed:
 			return nil
@@ -51,6 +51,10 @@ func (l *Link) reconnect() *Session {
 		Sleep(l.ctx, l.TTL/10)
 	}
 }
+
+// lastWord is the time that a cancelled connect takes to remove its presence node,
+// for which a migration would wait.
+const lastWord = 100 * time.Millisecond
 
 // connect tries for one ttl to get a session that is present under the root.
 func (l *Link) connect(ctx context.Context) (*Session, error) {
@@ -69,10 +73,11 @@ func (l *Link) connect(ctx context.Context) (*Session, error) {
 			l.Notify(coord.Connected, l.String())
 			return s, nil
 		}
-		s.close(ctx.Err() == nil)
 		if ctx.Err() != nil {
+			s.close(min(l.TTL/3, lastWord))
 			return nil, errors.Join(errors.New("the store gave a session but did not answer"), ctx.Err())
 		}
+		s.close(l.TTL / 3)
 		if !errors.Is(err, ErrAgain) && !errors.Is(err, backend.ErrInDoubt) {
 			return nil, err
 		}

@@ -43,15 +43,12 @@ func (s *Session) attach(raw backend.Session) {
 	s.ctx, s.cancel = coord.Polled(ctx, s.Poll), cancel
 }
 
-// close also ends the session in the store if tell is set.
-func (s *Session) close(tell bool) {
+// close tries for so long to end the session in the store too.
+func (s *Session) close(patience time.Duration) {
 	s.cancel(coord.ErrClosed)
-	ctx, cancel := context.WithTimeout(context.Background(), s.link.TTL/3)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	if !tell {
-		cancel()
-	}
-	if err := s.raw.Close(ctx); err != nil && tell {
+	if err := s.raw.Close(ctx); err != nil && patience > 0 {
 		s.link.Logger.Warn("the session is left to expire", "store", s.link.String(), "error", err)
 	}
 }
