@@ -50,6 +50,7 @@ soak: images
 	COORDKIT_SOAK=1 go test -count=1 -v -timeout 2h ./contract_test/faults
 	go test -count=1 -timeout 0 ./migrate -run Explore -seed $(SOAK_SEED) -migrations $(SOAK_SCHEDULES)
 	COORDKIT_SOAK=1 go test -count=1 -v -timeout 0 ./contract_test/migration -seed $(SOAK_SEED) -duration $(SOAK_TIME)
+	COORDKIT_SOAK=1 go test -count=1 -timeout 1h ./contract_test/secure
 
 # For example: make release TARGETS='linux/amd64 darwin/arm64'
 .PHONY: release

@@ -13,6 +13,11 @@ func TestClusterRecoversFromEachFault(t *testing.T) {
 	forEachKind(t, func(t *testing.T, kind Kind) {
 		s, ctx := New(t, kind, WithNodes(3)), t.Context()
 		require.Len(t, s.Endpoints(), 3)
+		if kind == ZooKeeper {
+			logs, err := s.Nodes()[0].Logs(ctx)
+			require.NoError(t, err)
+			require.Contains(t, logs, "zookeeper.version=3.9.")
+		}
 		put(t, s.Nodes()[0], "old")
 		backup, err := s.Backup(ctx)
 		require.NoError(t, err)
