@@ -3,6 +3,7 @@ package recipes
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/coordkit/coordkit/backend"
@@ -54,7 +55,7 @@ func (t *tenure) watchNode(path string, lost, touched func()) {
 			touched()
 		}
 	})
-	if t.ctx.Err() == nil {
+	if t.ctx.Err() == nil && !errors.Is(err, link.ErrAgain) { // a session's end is on its way to ctx
 		t.link.Logger.Warn("hold lost", "reason", err, "node", path)
 		lost()
 	}

@@ -88,28 +88,31 @@ func openZKPeer(a address, loss zk.State) (coord.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	acquire := func(_ context.Context, path string) (coord.Hold, error) {
+	open, markClosed := context.WithCancel(context.Background())
+	acquire := func(_ context.Context, path string) (coord.Hold, error) { // it takes no deadline
 		lock := zk.NewLock(conn, path, zk.WorldACL(zk.PermAll))
-		if err := lock.Lock(); err != nil {
+		if err := abandonable(open, lock.Lock); err != nil {
 			return nil, err
 		}
 		mu.Lock()
 		defer mu.Unlock()
 		held, cancel := context.WithCancel(context.Background())
 		holds = append(holds, cancel)
-		return peerHold{held, func(ctx context.Context) error {
-			// Unlock can hang until the client is closed, which is after the test that waits for it.
-			unlocked := make(chan error, 1)
-			go func() { unlocked <- lock.Unlock() }()
-			select {
-			case err := <-unlocked:
-				return err
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}}, nil
+		return peerHold{held, func(ctx context.Context) error { return abandonable(ctx, lock.Unlock) }}, nil
 	}
-	return peerClient{acquire: acquire, close: conn.Close, root: a.Root}, nil
+	return peerClient{acquire: acquire, close: func() { conn.Close(); markClosed() }, root: a.Root}, nil
+}
+
+// abandonable is for go-zookeeper's calls, which can hang for ever, even after Close.
+func abandonable(ctx context.Context, call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func openEtcdPeer(a address) (coord.Client, error) {
