@@ -46,6 +46,11 @@ func gated(p peer) peer {
 	return peer{name: p.name + " behind a local mutex", adapt: func(job *workload.Job) { job.Gated = true }}
 }
 
+// storeLimit has one caller do the work of all in one transaction, with no safeguard.
+func storeLimit(callers int) peer {
+	return peer{name: "the store's limit", adapt: func(job *workload.Job) { job.Workers, job.Batch = 1, callers }}
+}
+
 func singly(p peer) peer {
 	p.name, p.adapt = p.name+", singly", func(job *workload.Job) { job.Batch = 1 }
 	return p
@@ -58,7 +63,7 @@ func allRows() []row {
 	}}
 	rows = append(rows, handOffs(8), handOffs(64), sharedLock(8), sharedLock(1000), row{
 		"own-locks-64", "64 goroutines, each on its own lock", workload.Job{Kind: workload.OwnLocks, Clients: 1, Workers: 64},
-		[]peer{zkLock(level)}, []peer{etcdMutex(2)},
+		[]peer{zkLock(level)}, []peer{etcdMutex(2), storeLimit(64)},
 	})
 	rows = append(rows, ids(64), ids(512), puts(64), puts(512), takes(1, 1), takes(16, 4), batches(1, 1), batches(16, 4))
 	return append(rows, row{
@@ -101,7 +106,7 @@ func puts(callers int) row {
 		[]peer{{name: "plain recipe", goal: 2}}, []peer{{name: "recipes.Queue", goal: 2}},
 	}
 	if callers <= 64 {
-		limit := peer{name: "the store's limit: one caller's transaction", adapt: func(job *workload.Job) { job.Workers, job.Batch = 1, callers }}
+		limit := storeLimit(callers)
 		r.onZooKeeper, r.onEtcd = append(r.onZooKeeper, curatorQueue(2), limit), append(r.onEtcd, limit)
 	}
 	return r

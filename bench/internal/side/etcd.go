@@ -3,6 +3,7 @@ package side
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -50,6 +51,26 @@ func (e *etcd) Lock(_ context.Context, name string) (workload.Acquire, error) {
 	}
 	mutex := concurrency.NewMutex(session, e.root+"/"+name)
 	return func(ctx context.Context) (workload.Release, error) { return mutex.Unlock, mutex.Lock(ctx) }, nil
+}
+
+// Locks puts a key in each line and lists it, and checks nothing.
+func (e *etcd) Locks(_ context.Context, n int) (workload.Acquire, error) {
+	session, err := e.newSession()
+	if err != nil {
+		return nil, err
+	}
+	var joins, leaves []clientv3.Op
+	for i := range n {
+		line := fmt.Sprintf("%s/%d/", e.root, i)
+		joins = append(joins, clientv3.OpPut(line+"me", "", clientv3.WithLease(session.Lease())), clientv3.OpGet(line, clientv3.WithPrefix(), clientv3.WithKeysOnly()))
+		leaves = append(leaves, clientv3.OpDelete(line+"me"))
+	}
+	commit := func(ctx context.Context, ops []clientv3.Op) error {
+		_, err := e.client.Txn(ctx).Then(ops...).Commit()
+		return err
+	}
+	release := func(ctx context.Context) error { return commit(ctx, leaves) }
+	return func(ctx context.Context) (workload.Release, error) { return release, commit(ctx, joins) }, nil
 }
 
 func (e *etcd) Election(_ context.Context, name string) (workload.Acquire, error) {

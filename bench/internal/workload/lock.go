@@ -20,7 +20,11 @@ func ownLocks(ctx context.Context, t *trial) error {
 		return err
 	}
 	err := Each(t.Workers, func(i int) (err error) {
-		locks[i], err = t.clientOf(i).Lock(ctx, strconv.Itoa(i))
+		if t.Batch > 1 {
+			locks[i], err = t.clientOf(i).(Bulk).Locks(ctx, t.Batch)
+		} else {
+			locks[i], err = t.clientOf(i).Lock(ctx, strconv.Itoa(i))
+		}
 		return err
 	})
 	if err != nil {
@@ -40,7 +44,7 @@ func ownLocks(ctx context.Context, t *trial) error {
 		if err != nil {
 			return 0, err
 		}
-		return 1, release(ctx)
+		return max(t.Batch, 1), release(ctx)
 	})
 }
 

@@ -26,6 +26,13 @@ type Client interface {
 	Close() error
 }
 
+// A Bulk client can do the store's work for many locks in one transaction each way,
+// which shows the most that grouping callers could reach.
+type Bulk interface {
+	// Locks takes the locks "0" to n-1, which nobody else wants.
+	Locks(ctx context.Context, n int) (Acquire, error)
+}
+
 // Acquire waits for a lock or for leadership.
 type Acquire func(context.Context) (Release, error)
 
@@ -35,7 +42,7 @@ type Release func(context.Context) error
 // A Queue is shared by a client's goroutines.
 type Queue interface {
 	Put(ctx context.Context, body []byte) error
-	// Fill puts bodies by the quickest means. It is not timed.
+	// Fill puts bodies by the quickest means.
 	Fill(ctx context.Context, bodies [][]byte) error
 	// Consume removes from 1 to n items for good.
 	Consume(ctx context.Context, n int) ([][]byte, error)
@@ -50,7 +57,7 @@ type Job struct {
 	Kind Kind
 	// Workers are spread over Clients.
 	Clients, Workers int
-	// Batch is the most items that a worker puts or takes at once.
+	// Batch is the most items or locks that a worker deals with at once.
 	Batch int
 	// Gated has a client's workers wait in the process, so that only one of them
 	// at a time contends for the lock in the store.
