@@ -34,7 +34,7 @@ func linkedBy(t *testing.T) map[string][]string {
 
 func TestImportsRunOneWay(t *testing.T) {
 	var (
-		store    = []string{"./internal/flow", "./coord", "./backend"}
+		store    = []string{"./internal/flow", "./internal/recent", "./coord", "./backend"}
 		recipes  = append([]string{"./internal/batch", "./internal/layout", "./internal/link"}, store...)
 		zkClient = []string{"./internal/dial", "github.com/go-zookeeper/zk"}
 		// The etcd server is in go.etcd.io/etcd/server, which no rule allows.
