@@ -1,6 +1,7 @@
 package flow_test
 
 import (
+	"bytes"
 	"runtime"
 	"testing"
 	"testing/synctest"
@@ -11,16 +12,22 @@ import (
 	"github.com/coordkit/coordkit/internal/flow"
 )
 
+// workers goes by stacks: a count of all goroutines would have those of the last test that are still ending.
+func workers() int {
+	stacks := make([]byte, 1<<20)
+	return bytes.Count(stacks[:runtime.Stack(stacks, true)], []byte("flow.(*Crew).work("))
+}
+
 func TestACrewUsesAGoroutineAgainAndLetsItGoWhenIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		crew, before := flow.NewCrew(), runtime.NumGoroutine()
+		crew := flow.NewCrew()
 		for range 100 {
 			crew.Go(func() {})
 			synctest.Wait()
 		}
-		assert.Equal(t, before+1, runtime.NumGoroutine())
+		assert.Equal(t, 1, workers())
 		time.Sleep(time.Second)
-		assert.Equal(t, before, runtime.NumGoroutine())
+		assert.Zero(t, workers())
 	})
 }
 
