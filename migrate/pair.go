@@ -127,7 +127,7 @@ func (p *pair) keep(s *side, policy link.Policy) {
 	ctx := p.ctx
 	if s == &p.from {
 		var stop func()
-		ctx, stop = either(ctx, p.done)
+		ctx, stop = flow.Either(ctx, p.done)
 		defer stop()
 	}
 	var client *recipes.Client
@@ -160,16 +160,6 @@ func (p *pair) keep(s *side, policy link.Policy) {
 func (p *pair) untilClosed(policy link.Policy) link.Policy {
 	return func(m link.Migration, access link.Access) error {
 		return cmp.Or(context.Cause(p.ctx), policy(m, access))
-	}
-}
-
-// either ends when ctx does, or with context.Canceled when other does.
-func either(ctx, other context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(other, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
 	}
 }
 

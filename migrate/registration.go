@@ -7,6 +7,7 @@ import (
 	"maps"
 
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -65,7 +66,7 @@ func (r *registration) run() {
 	c := r.client
 	for r.ctx.Err() == nil {
 		v := c.view()
-		ctx, stop := either(r.ctx, v.changed)
+		ctx, stop := flow.Either(r.ctx, v.changed)
 		err := r.step(ctx, v)
 		switch {
 		case err == nil || ctx.Err() != nil || errors.Is(err, coord.ErrClosed):
@@ -88,7 +89,7 @@ func (r *registration) run() {
 	if r.old != nil { // or it would go on healing while the other half waits for its store
 		_ = r.old.Deregister(cancelled)
 	}
-	untilDone, stop := either(c.ctx, c.done)
+	untilDone, stop := flow.Either(c.ctx, c.done)
 	defer stop()
 	deregister(c.ctx, &r.new)
 	deregister(untilDone, &r.old)
@@ -132,7 +133,7 @@ func (r *registration) step(ctx context.Context, v view) (err error) {
 // apply is repeated if the view changes under it.
 func (r *registration) apply(ctx context.Context) {
 	u := r.pending
-	both, stop := either(u.Ctx, ctx)
+	both, stop := flow.Either(u.Ctx, ctx)
 	defer stop()
 	var err error
 	for i, half := range []coord.Registration{r.old, r.new} {

@@ -29,7 +29,7 @@ func (c *core) read(ctx context.Context, fn func(context.Context, *recipes.Clien
 		}
 		// A client that is cut off from the source learns of the switch from the
 		// destination, and must not go on waiting for the source.
-		until, stop := either(ctx, c.live)
+		until, stop := flow.Either(ctx, c.live)
 		err := fn(until, v.from)
 		stop()
 		// It looks again at once: the refusal may be of a seal that has been lifted.
@@ -78,7 +78,7 @@ func (c *core) addWriters(n int) {
 func (c *core) ask(ctx context.Context, fn func(context.Context, view) error) error {
 	for {
 		v := c.view()
-		until, stop := either(ctx, v.changed)
+		until, stop := flow.Either(ctx, v.changed)
 		err := fn(until, v)
 		stop()
 		if err != nil && c.ctx.Err() != nil {

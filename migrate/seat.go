@@ -9,6 +9,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/link"
 	"github.com/coordkit/coordkit/recipes"
 )
@@ -76,7 +77,7 @@ func (s *seat) run() {
 	c := s.line.client
 	for s.ctx.Err() == nil {
 		v := c.view()
-		ctx, stop := either(s.ctx, v.changed)
+		ctx, stop := flow.Either(s.ctx, v.changed)
 		err := s.step(ctx, v)
 		if errors.Is(err, link.ErrPaused) {
 			<-ctx.Done()
@@ -243,7 +244,7 @@ func (s *seat) drop(ctx context.Context, h *half) error {
 // dropOld does not wait for a source that is out of use.
 func (s *seat) dropOld() error {
 	c := s.line.client
-	ctx, stop := either(c.ctx, c.done)
+	ctx, stop := flow.Either(c.ctx, c.done)
 	defer stop()
 	if err := s.drop(ctx, &s.old); c.done.Err() == nil {
 		return err

@@ -104,7 +104,7 @@ func (q *queueState) send(ctx context.Context, p *put) error {
 	return err
 }
 
-// newPutFilter groups the puts that go to one bucket and cannot fail each other.
+// newPutFilter groups the puts that have one priority and cannot fail each other.
 func newPutFilter() batch.Filter[*put] {
 	var first *put
 	var taken backend.Load

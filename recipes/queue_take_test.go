@@ -15,22 +15,14 @@ import (
 	"github.com/coordkit/coordkit/recipes"
 )
 
-// A relistingStore watches as ZooKeeper does: an event makes it list again, and a
+// A relistingSession watches as ZooKeeper does: an event makes it list again, and a
 // listing of names has no revisions. Reads and listings wait for their gates.
-type relistingStore struct {
-	backend.Store
-	reads, listings atomic.Pointer[chan struct{}]
-}
-
-func (s *relistingStore) Connect(ctx context.Context, cfg backend.SessionConfig) (backend.Session, error) {
-	session, err := s.Store.Connect(ctx, cfg)
-	return relistingSession{session, s}, err
-}
-
 type relistingSession struct {
 	backend.Session
-	store *relistingStore
+	*gates
 }
+
+type gates struct{ reads, listings atomic.Pointer[chan struct{}] }
 
 func passGate(gate *chan struct{}) {
 	if gate != nil {
@@ -39,7 +31,7 @@ func passGate(gate *chan struct{}) {
 }
 
 func (s relistingSession) Read(ctx context.Context, queries ...backend.Query) ([][]backend.Node, error) {
-	passGate(s.store.reads.Load())
+	passGate(s.reads.Load())
 	return s.Session.Read(ctx, queries...)
 }
 
@@ -48,7 +40,7 @@ func (s relistingSession) Watch(ctx context.Context, q backend.Query, update fun
 		return s.Session.Watch(ctx, q, update)
 	}
 	return s.Session.Watch(ctx, q, func(backend.Update) {
-		passGate(s.store.listings.Load())
+		passGate(s.listings.Load())
 		answers, err := s.Session.Read(ctx, q)
 		if err != nil {
 			return
@@ -70,8 +62,9 @@ func TestATakerWakesForAClaimThatCameAndWentBetweenTwoListings(t *testing.T) {
 			t.Cleanup(func() { require.NoError(t, c.Close()) })
 			return c.Queue("q")
 		}
-		slow := &relistingStore{Store: store}
-		rival, waiter := queueOn(store), queueOn(slow)
+		slow := &gates{}
+		relisting := wrappedStore{store, func(s backend.Session) backend.Session { return relistingSession{s, slow} }}
+		rival, waiter := queueOn(store), queueOn(relisting)
 
 		// The item has its state node from here on, so only the claim's name comes and goes.
 		require.NoError(t, rival.Put(ctx, []byte("item")))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -147,9 +148,8 @@ func (r *registration) keepListed() error {
 }
 
 func (r *registration) serve(u update) {
-	ctx, cancel := context.WithCancel(u.Ctx)
-	defer cancel()
-	defer context.AfterFunc(r.ctx, cancel)()
+	ctx, stop := flow.Either(u.Ctx, r.ctx)
+	defer stop()
 	_, err := r.publish(ctx, &u.In)
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		err = cmp.Or(u.Ctx.Err(), context.Cause(r.ctx), err)

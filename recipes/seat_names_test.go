@@ -17,31 +17,15 @@ import (
 	"github.com/coordkit/coordkit/recipes"
 )
 
-// A spiedStore shows each op to a test before it is sent.
-type spiedStore struct {
-	backend.Store
-	see func(backend.Op)
-}
-
-type spiedSession struct {
-	backend.Session
-	see func(backend.Op)
-}
-
-func (s spiedStore) Connect(ctx context.Context, cfg backend.SessionConfig) (backend.Session, error) {
-	session, err := s.Store.Connect(ctx, cfg)
-	return spiedSession{session, s.see}, err
-}
-
-func (s spiedSession) Commit(ctx context.Context, txn backend.Txn) (backend.Result, error) {
-	for _, op := range txn.Ops {
-		s.see(op)
-	}
-	return s.Session.Commit(ctx, txn)
-}
-
+// spiedClient shows each op to see before it is sent.
 func spiedClient(t *testing.T, see func(backend.Op)) coord.Client {
-	c, err := recipes.New(t.Context(), spiedStore{memory.New(), see}, recipes.Config{})
+	store := onCommit(memory.New(), func(txn backend.Txn, send func() (backend.Result, error)) (backend.Result, error) {
+		for _, op := range txn.Ops {
+			see(op)
+		}
+		return send()
+	})
+	c, err := recipes.New(t.Context(), store, recipes.Config{})
 	require.NoError(t, err)
 	t.Cleanup(func() { c.Close() })
 	return c

@@ -15,11 +15,16 @@ import (
 	"github.com/coordkit/coordkit/recipes"
 )
 
-// An endingStore stops its first session at the moment when the session's context
+// endingStore stops its first session at the moment when the session's context
 // has its error, and the contexts made from it do not yet.
-type endingStore struct {
-	backend.Store
-	ended, used atomic.Bool
+func endingStore() backend.Store {
+	var ended, used atomic.Bool
+	return wrappedStore{memory.New(), func(s backend.Session) backend.Session {
+		if used.Swap(true) {
+			return s
+		}
+		return endingSession{s, &ended}
+	}}
 }
 
 type endingSession struct {
@@ -30,14 +35,6 @@ type endingSession struct {
 type endingContext struct {
 	context.Context
 	ended *atomic.Bool
-}
-
-func (s *endingStore) Connect(ctx context.Context, cfg backend.SessionConfig) (backend.Session, error) {
-	session, err := s.Store.Connect(ctx, cfg)
-	if s.used.Swap(true) {
-		return session, err
-	}
-	return endingSession{session, &s.ended}, err
 }
 
 func (s endingSession) Context() context.Context { return endingContext{s.Session.Context(), s.ended} }
@@ -59,7 +56,7 @@ func (s endingSession) Read(ctx context.Context, queries ...backend.Query) ([][]
 
 func TestACallRidesOutASessionWhoseEndIsStillSpreading(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, err := recipes.New(t.Context(), &endingStore{Store: memory.New()}, recipes.Config{})
+		c, err := recipes.New(t.Context(), endingStore(), recipes.Config{})
 		require.NoError(t, err)
 		defer c.Close()
 		_, err = c.Config().Get(t.Context(), "key")
@@ -72,34 +69,16 @@ func TestACancelledOpenLeavesNoSession(t *testing.T) {
 		store := memory.New()
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
-		_, err := recipes.New(ctx, cancellingStore{store, cancel}, recipes.Config{})
+		cancelling := onCommit(store, func(txn backend.Txn, send func() (backend.Result, error)) (backend.Result, error) {
+			if txn.Ops[len(txn.Ops)-1].Ephemeral { // the session's first ephemeral nodes
+				defer cancel()
+			}
+			return send()
+		})
+		_, err := recipes.New(ctx, cancelling, recipes.Config{})
 		require.ErrorIs(t, err, context.Canceled)
 		for _, n := range store.Nodes() {
 			require.Empty(t, n.Owner, n.Path)
 		}
 	})
-}
-
-// A cancellingStore cancels its caller once it has applied a session's first ephemeral nodes.
-type cancellingStore struct {
-	backend.Store
-	cancel func()
-}
-
-type cancellingSession struct {
-	backend.Session
-	cancel func()
-}
-
-func (s cancellingStore) Connect(ctx context.Context, cfg backend.SessionConfig) (backend.Session, error) {
-	session, err := s.Store.Connect(ctx, cfg)
-	return cancellingSession{session, s.cancel}, err
-}
-
-func (s cancellingSession) Commit(ctx context.Context, txn backend.Txn) (backend.Result, error) {
-	result, err := s.Session.Commit(ctx, txn)
-	if txn.Ops[len(txn.Ops)-1].Ephemeral {
-		s.cancel()
-	}
-	return result, err
 }

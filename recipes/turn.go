@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/coordkit/coordkit/coord"
+	"github.com/coordkit/coordkit/internal/flow"
 	"github.com/coordkit/coordkit/internal/layout"
 	"github.com/coordkit/coordkit/internal/link"
 )
@@ -65,9 +66,8 @@ func (t *turn) wait(ctx context.Context) (*hold, error) {
 	}
 	p := t.place
 	// Once it has left, its path may be a successor's.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(p.ctx, cancel)()
+	ctx, stop := flow.Either(ctx, p.ctx)
+	defer stop()
 	if !t.justListed {
 		ahead, err := p.list(ctx, false)
 		if err != nil {

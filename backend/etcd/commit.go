@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
@@ -88,7 +87,7 @@ func (s *session) request(txn backend.Txn, witnessAll bool) (request *pb.TxnRequ
 			}
 		case backend.Delete:
 			// An old baton may be swept in the write that puts the next, and etcd refuses both at once.
-			if !strings.HasSuffix(op.Path, batonSuffix) || !slices.Contains(batons, op.Path) {
+			if !slices.Contains(batons, op.Path) {
 				request.Success = append(request.Success, deleteOp(key))
 			}
 			if op.HandOff {

@@ -8,8 +8,8 @@ import (
 // rest is how long a goroutine waits for more work, at least, and half of how long at most.
 const rest = 10 * time.Millisecond
 
-// A Crew owns goroutines. It uses each again while there is work, because growing a
-// new one's stack for a store's client takes about as long as the call itself.
+// A Crew owns goroutines. It uses each again while there is work, because a
+// new one must grow its stack several times for each call of a store's client.
 type Crew struct {
 	jobs       chan func()
 	dismissed  chan struct{}

@@ -1,14 +1,27 @@
-// Package flow has what goroutines share here: an owner, a signal, and the items
-// of a watch.
+// Package flow has what goroutines share here: an owner, a signal, a context with
+// two ends, and the items of a watch.
 package flow
 
-import "errors"
+import (
+	"context"
+	"errors"
+)
 
 // Signal fills a channel that has room for one, unless it is full.
 func Signal(c chan struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
+	}
+}
+
+// Either ends when ctx does, or with context.Canceled when other does.
+func Either(ctx, other context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(other, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
 	}
 }
 

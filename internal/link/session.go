@@ -10,6 +10,7 @@ import (
 	"github.com/coordkit/coordkit/backend"
 	"github.com/coordkit/coordkit/coord"
 	"github.com/coordkit/coordkit/internal/batch"
+	"github.com/coordkit/coordkit/internal/flow"
 )
 
 // A Session is one session of a Link. Once it has ended, its calls that changed
@@ -126,9 +127,8 @@ func (s *Session) why(ctx context.Context, err error) error {
 // call runs fn with a context that also ends with the session. An answer that
 // arrives after that is dropped: a migration may have moved on without us.
 func (s *Session) call(ctx context.Context, fn func(context.Context) error) error {
-	bound, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(s.ctx, cancel)()
+	bound, stop := flow.Either(ctx, s.ctx)
+	defer stop()
 	if err := fn(bound); err != nil || s.ctx.Err() != nil {
 		return s.why(ctx, err)
 	}
